@@ -1,0 +1,61 @@
+"""The geometry of a search space.
+
+A *point* has one coordinate in [0, 1] for each parameter. Every discrete value owns a cell of
+that interval and sits inside it, so a uniform draw, once snapped, is a uniform draw of values.
+NaN marks a parameter that a trial did not use.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Domain:
+    """One entry a parameter in each array. Choices are numbered from 0 with a step of 1."""
+
+    low: Array
+    high: Array
+    step: Array  # 0 where continuous
+    log: Mask
+    unordered: Mask
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @cached_property
+    def n_values(self) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.round((self.high - self.low) / self.step) + 1
+
+    def to_points(self, values: Array) -> Array:
+        start, width = self._extent
+        return (self._scale(values) - start) / width
+
+    def to_values(self, points: Array) -> Array:
+        start, width = self._extent
+        values = start + points * width
+        values[..., self.log] = np.exp(values[..., self.log])
+        stepped = self.step > 0
+        low, step = self.low[stepped], self.step[stepped]
+        values[..., stepped] = low + np.round((values[..., stepped] - low) / step) * step
+        return np.clip(values, self.low, self.high)
+
+    def snap(self, points: Array) -> Array:
+        """Move each point to the nearest one that a trial can take."""
+        return self.to_points(self.to_values(np.clip(points, 0, 1)))
+
+    @cached_property
+    def _extent(self) -> tuple[Array, Array]:
+        start = self._scale(self.low - self.step / 2)
+        return start, self._scale(self.high + self.step / 2) - start
+
+    def _scale(self, values: Array) -> Array:
+        scaled = values.copy()
+        scaled[..., self.log] = np.log(scaled[..., self.log])
+        return scaled
