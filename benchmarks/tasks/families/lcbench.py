@@ -1,0 +1,40 @@
+"""LCBench's funnel-shaped networks (Zimmer, Lindauer and Hutter, 2021), after the last epoch."""
+
+from pathlib import Path
+
+from optuna.distributions import FloatDistribution
+from optuna.distributions import IntDistribution
+
+from benchmarks.tasks.task import Task
+from benchmarks.tasks.yahpo import Surrogate
+from benchmarks.tasks.yahpo import fetch_scenario
+
+SUITES = ("fast",)
+DESCRIPTION = "MLP trained with SGD for 50 epochs on tabular classification; validation accuracy"
+
+_INSTANCES = ("167168", "189873", "189906", "3945", "167200")  # OpenML tasks
+_CHECKSUMS = {
+    "model.onnx": "b45c0d85ae39abf8820c8bea5ac82f415763afcbaf3b725e36af452b09cb6dcd",
+    "encoding.json": "d8af928f412bbeb07e58ecd69877fcab35fbc595333d1c1c3f76120d2f2508da",
+}
+_SPACE = {
+    "batch_size": IntDistribution(16, 512, log=True),
+    "learning_rate": FloatDistribution(1e-4, 0.1, log=True),
+    "momentum": FloatDistribution(0.1, 0.99),
+    "weight_decay": FloatDistribution(1e-5, 0.1),
+    "num_layers": IntDistribution(1, 5),
+    "max_units": IntDistribution(64, 1024, log=True),
+    "max_dropout": FloatDistribution(0, 1),
+}
+_INPUTS = {"epoch": 52.0, **dict.fromkeys(_SPACE)}
+_VAL_ACCURACY = 1
+
+
+def load(data_dir: Path | None) -> list[Task]:
+    folder = fetch_scenario("lcbench", _CHECKSUMS, data_dir)
+    tasks = []
+    for instance in _INSTANCES:
+        name = f"lcbench/{instance}"
+        surrogate = Surrogate(name, folder, {"OpenML_task_id": instance}, _INPUTS, _VAL_ACCURACY)
+        tasks.append(Task(name, DESCRIPTION, "maximize", _SPACE, surrogate))
+    return tasks

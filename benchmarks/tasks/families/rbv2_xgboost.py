@@ -1,0 +1,46 @@
+"""XGBoost's tree booster, from the random bot's runs (Binder, Pfisterer and Bischl, 2020)."""
+
+from pathlib import Path
+
+from optuna.distributions import FloatDistribution
+from optuna.distributions import IntDistribution
+
+from benchmarks.tasks.task import Task
+from benchmarks.tasks.yahpo import Surrogate
+from benchmarks.tasks.yahpo import fetch_scenario
+
+SUITES = ("fast",)
+DESCRIPTION = "XGBoost trees on tabular classification; cross-validated accuracy"
+
+_INSTANCES = ("12", "16", "1501", "40499")  # OpenML data sets
+_CHECKSUMS = {
+    "model.onnx": "85125b6d97f553d10cd50f9e632e1a3f1ad44bcb00300dd2880d70dfd043d9f3",
+    "encoding.json": "0bd3cf9a4c9459a3148adf740f20b347fd11a6714f89348f41467a8f1206172a",
+}
+# The makers' bounds are powers of e, here rounded inwards.
+_SPACE = {
+    "nrounds": IntDistribution(7, 2981, log=True),
+    "eta": FloatDistribution(0.000912, 1, log=True),
+    "gamma": FloatDistribution(0.0000454, 7.389, log=True),
+    "lambda": FloatDistribution(0.000912, 1096, log=True),
+    "alpha": FloatDistribution(0.000912, 1096, log=True),
+    "subsample": FloatDistribution(0.1, 1),
+    "max_depth": IntDistribution(1, 15),
+    "min_child_weight": FloatDistribution(2.72, 148.4, log=True),
+    "colsample_bytree": FloatDistribution(0.01, 1),
+    "colsample_bylevel": FloatDistribution(0.01, 1),
+}
+_INPUTS = {**dict.fromkeys(_SPACE), "rate_drop": 0, "skip_drop": 0, "trainsize": 1, "repl": 10}
+_CATEGORIES = {"booster": "gbtree", "num.impute.selected.cpo": "impute.mean"}
+_ACCURACY = 0
+
+
+def load(data_dir: Path | None) -> list[Task]:
+    folder = fetch_scenario("rbv2_xgboost", _CHECKSUMS, data_dir)
+    tasks = []
+    for instance in _INSTANCES:
+        name = f"rbv2_xgboost/{instance}"
+        categories = {"task_id": instance, **_CATEGORIES}
+        surrogate = Surrogate(name, folder, categories, _INPUTS, _ACCURACY)
+        tasks.append(Task(name, DESCRIPTION, "maximize", _SPACE, surrogate))
+    return tasks
