@@ -7,8 +7,6 @@ from benchmarks.tasks.task import Task
 
 SUITES = ("fast", "tables")
 DESCRIPTION = "scikit-learn MLPClassifier with Adam on small tabular data; validation accuracy"
-    "scikit-learn MLPClassifier with Adam on a small tabular data set; validation accuracy"
-)
 
 
 def load(data_dir: Path | None) -> list[Task]:

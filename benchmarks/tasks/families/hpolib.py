@@ -7,8 +7,6 @@ from benchmarks.tasks.task import Task
 
 SUITES = ("fast", "tables")
 DESCRIPTION = "Two-layer MLP, 100 epochs of Adam on tabular regression; validation MSE"
-    "Two-layer network trained with Adam for 100 epochs on tabular regression; validation MSE"
-)
 
 
 def load(data_dir: Path | None) -> list[Task]:

@@ -7,8 +7,6 @@ from benchmarks.tasks.task import Task
 
 SUITES = ("fast", "tables")
 DESCRIPTION = "Operations on the six edges of a CNN cell for images; validation accuracy"
-    "Operations on the six edges of a CNN cell for image classification; validation accuracy"
-)
 
 
 def load(data_dir: Path | None) -> list[Task]:
