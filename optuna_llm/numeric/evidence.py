@@ -1,6 +1,10 @@
 """What the trials so far tell the numeric search."""
 
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
 
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
@@ -14,3 +18,21 @@ class Evidence:
     constraints: Array | None  # each finished trial's largest constraint; feasible up to 0
     pending: Array  # trials that have no result to learn from, but must not be repeated
     pinned: Array  # one point: the coordinates that the next trial must have, NaN where free
+
+    @cached_property
+    def tried(self) -> Array:
+        """The finished and pending trials that used any parameter."""
+        rows = np.concatenate([self.points, self.pending])
+        return rows[~np.isnan(rows).all(axis=1)]
+
+    @cached_property
+    def violations(self) -> Array:
+        """How far each finished trial is from feasible."""
+        if self.constraints is None:
+            return np.zeros(len(self.losses))
+        return np.maximum(self.constraints, 0)
+
+    @cached_property
+    def ranking(self) -> NDArray[np.intp]:
+        """The finished trials' indices, best first. Any feasible trial beats the others."""
+        return np.lexsort((self.losses, self.violations))
