@@ -1,0 +1,109 @@
+"""llama.cpp in a child process.
+
+Its threads must sleep while they wait, or they starve each other on a busy machine. OpenMP reads
+that setting once a process, and would slow the user's own training with it. A child process also
+keeps llama.cpp's logs and crashes away from the study, and lets the study fork.
+"""
+
+from contextlib import suppress
+import json
+import os
+from pathlib import Path
+import subprocess
+import sys
+import tempfile
+import threading
+from typing import Any
+import weakref
+
+from optuna_llm.errors import ModelError
+from optuna_llm.errors import ModelSetupError
+
+# Context takes memory whether it is used or not: 0.2 GB a thousand tokens in the default model.
+COMPLETION_CONTEXT = 2048
+CHAT_CONTEXT = 8192
+
+
+class Runtime:
+    """Serves one request at a time, starting the child when there is none that will do."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._child: _Child | None = None
+
+    def count_parameters(self) -> int:
+        with self._lock:
+            return self._started(COMPLETION_CONTEXT).n_parameters
+
+    def request(self, **body: Any) -> dict[str, Any]:
+        with self._lock:
+            child = self._started(CHAT_CONTEXT if "messages" in body else COMPLETION_CONTEXT)
+            response = child.exchange(body)
+        if "error" in response:
+            raise ModelError(f"The local model failed: {response['error']['message']}")
+        return response
+
+    def _started(self, context_size: int) -> "_Child":
+        if self._child and not self._child.can_serve(context_size):
+            self._child.stop()
+            self._child = None
+        self._child = self._child or _Child(self._path, context_size)
+        return self._child
+
+
+_runtimes: dict[tuple[int, Path], Runtime] = {}
+
+
+def shared_runtime(path: Path) -> Runtime:
+    # Keyed by process, since a fork must use neither its parent's pipes nor its lock.
+    return _runtimes.setdefault((os.getpid(), path), Runtime(path))
+
+
+class _Child:
+    def __init__(self, path: Path, context_size: int) -> None:
+        self._context_size = context_size
+        script = Path(__file__).with_name("worker.py")
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", script, path, str(context_size)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=os.environ | {"OMP_WAIT_POLICY": "PASSIVE"},
+                text=True,
+            )
+            self.stop = weakref.finalize(self, _stop, self._process, os.getpid())  # also at exit
+            try:
+                self.n_parameters: int = self.exchange(None)["n_params"]
+            except ModelError as error:
+                log.seek(0)
+                raise ModelSetupError(
+                    f"llama.cpp could not load {path}. It must be a whole GGUF file of a language "
+                    "model that fits in memory and that the installed xllamacpp knows. Name "
+                    f"another, or delete a downloaded one to fetch it again.\n{log.read()[-1000:]}"
+                ) from error
+
+    def can_serve(self, context_size: int) -> bool:
+        return self._process.poll() is None and context_size <= self._context_size
+
+    def exchange(self, request: dict[str, Any] | None) -> dict[str, Any]:
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        response: dict[str, Any] = {}
+        try:
+            if request:
+                print(json.dumps(request), file=self._process.stdin, flush=True)
+            response = json.loads(self._process.stdout.readline())
+        except (OSError, json.JSONDecodeError) as error:
+            raise ModelError("The local model's process ended. Is memory short?") from error
+        finally:
+            if not response:  # After Ctrl-C, the late response would answer the next request.
+                self.stop()
+        return response
+
+
+def _stop(process: subprocess.Popen[str], owner: int) -> None:
+    if os.getpid() == owner:
+        with suppress(BrokenPipeError), process:
+            process.kill()
