@@ -1,0 +1,101 @@
+"""The ``optuna-llm`` command."""
+
+import argparse
+from collections.abc import Sequence
+import sys
+from typing import NoReturn
+import warnings
+
+import optuna
+from optuna.storages import BaseStorage
+
+from optuna_llm.comparison import compare
+from optuna_llm.comparison.catalog import NAMES
+from optuna_llm.comparison.catalog import sampler_factory
+from optuna_llm.comparison.loading import load_objective
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = _Parser(prog="optuna-llm", description="Optuna samplers driven by a language model.")
+    commands = parser.add_subparsers(title="commands", dest="command", required=True)
+    summary = "compare samplers on your objective"
+    _define_compare(commands.add_parser("compare", help=summary, description=summary))
+    args = parser.parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: print(
+                f"warning: {message}", file=sys.stderr
+            )
+            args.run(args)
+    except (ValueError, ImportError, RuntimeError) as error:
+        raise SystemExit(f"optuna-llm: {error}") from error
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+def comma_separated(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, but got {text!r}")
+    return int(text)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See {self.prog} --help\n")
+
+
+def _define_compare(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("objective", help="file.py:function or module:function")
+    add(
+        "--samplers",
+        type=comma_separated,
+        default="guided,tpe,random",
+        help=f"any of {','.join(NAMES)} (default: %(default)s)",
+    )
+    add("--n-trials", type=count, default=30, help="trials a study (default: %(default)s)")
+    add("--n-seeds", type=count, default=3, help="studies a sampler (default: %(default)s)")
+    add(
+        "--direction",
+        choices=["minimize", "maximize"],
+        help="(default: that of a study which the file makes on import, or else minimize)",
+    )
+    add("--storage", help="keep and resume the studies here, such as sqlite:///runs.db")
+    add("--name", help="the comparison's name in the storage (default: the function's)")
+    add("--model", help="such as openai:MODEL (default: OPTUNA_LLM_MODEL, or the embedded model)")
+    add("--base-url", help="an OpenAI-compatible or Anthropic-compatible server")
+    add("--task", help="what is being tuned, in your words")
+    parser.set_defaults(run=_compare)
+
+
+def _compare(args: argparse.Namespace) -> None:
+    for name in args.samplers:  # before the user's file, which may take long to import
+        sampler_factory(name)
+    objective, direction = load_objective(args.objective)
+    result = compare(
+        objective,
+        args.samplers,
+        n_trials=args.n_trials,
+        n_seeds=args.n_seeds,
+        direction=args.direction or direction or "minimize",
+        storage=args.storage and _open_storage(args.storage),
+        name=args.name,
+        model=args.model,
+        base_url=args.base_url,
+        task=args.task,
+    )
+    print(result)
+
+
+def _open_storage(url: str) -> BaseStorage:
+    try:
+        return optuna.storages.get_storage(url)
+    except Exception as error:  # each database driver has its own, which may quote a password
+        raise ValueError(
+            f"Cannot open the storage ({type(error).__name__}). "
+            "Give a database URL such as sqlite:///runs.db, in a folder that exists."
+        ) from error
