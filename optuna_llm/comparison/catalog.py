@@ -13,7 +13,11 @@ from optuna.samplers import GPSampler
 from optuna.samplers import RandomSampler
 from optuna.samplers import TPESampler
 
-import optuna_llm
+from optuna_llm.samplers.acquisition import LLMAcquisitionSampler
+from optuna_llm.samplers.annealing import LLMAnnealingSampler
+from optuna_llm.samplers.greedy import LLMGreedySampler
+from optuna_llm.samplers.guided import LLMGuidedSampler
+from optuna_llm.samplers.opro import OPROLiteSampler
 
 SamplerFactory = Callable[..., BaseSampler]
 
@@ -42,12 +46,12 @@ def _smac(*, seed: int) -> BaseSampler:
     return SMACSampler(seed=seed)
 
 
-LLM_SAMPLERS = {
-    "guided": "LLMGuidedSampler",
-    "greedy": "LLMGreedySampler",
-    "annealing": "LLMAnnealingSampler",
-    "opro": "OPROLiteSampler",
-    "acquisition": "LLMAcquisitionSampler",
+LLM_SAMPLERS: dict[str, SamplerFactory] = {
+    "guided": LLMGuidedSampler,
+    "greedy": LLMGreedySampler,
+    "annealing": LLMAnnealingSampler,
+    "opro": OPROLiteSampler,
+    "acquisition": LLMAcquisitionSampler,
 }
 BASELINES: dict[str, SamplerFactory] = {
     "tpe": TPESampler,
@@ -63,7 +67,7 @@ _MODULE_OF_EXTRA = {"cmaes": "cmaes", "gp": "torch", "smac": "smac"}
 def sampler_factory(name: str, **llm_options: Any) -> SamplerFactory:
     """A function from ``seed=`` to the named sampler. Baselines ignore ``llm_options``."""
     if name in LLM_SAMPLERS:
-        return partial(getattr(optuna_llm, LLM_SAMPLERS[name]), **llm_options)
+        return partial(LLM_SAMPLERS[name], **llm_options)
     if name not in BASELINES:
         raise ValueError(f"There is no sampler named {name!r}. Choose from {', '.join(NAMES)}.")
     # Checked now, because GPSampler would miss torch only after its startup trials.

@@ -11,7 +11,9 @@ from optuna.trial import TrialState
 from tqdm.auto import tqdm
 
 from optuna_llm.comparison.contenders import Samplers
+from optuna_llm.comparison.contenders import make_sampler
 from optuna_llm.comparison.contenders import read_contenders
+from optuna_llm.comparison.entry import Direction
 from optuna_llm.comparison.entry import Entry
 from optuna_llm.comparison.fingerprint import fingerprint
 from optuna_llm.comparison.losses import finished_trials
@@ -28,7 +30,7 @@ def compare(
     *,
     n_trials: int = 30,
     n_seeds: int = 3,
-    direction: str = "minimize",
+    direction: Direction = "minimize",
     storage: str | BaseStorage | None = None,
     name: str | None = None,
     model: Any = None,
@@ -40,8 +42,8 @@ def compare(
 
     With a ``storage``, a second call runs only what is missing, so ``n_trials`` and ``n_seeds``
     can be raised and samplers added. A change to the direction, to a sampler's settings, or to
-    the objective's code or the constants it reads starts new studies beside the old ones. A
-    change elsewhere, such as in a data file, cannot be seen: give it a new ``name``. Run one
+    the objective's code or the data it reads starts new studies beside the old ones. A
+    change elsewhere, such as in a file or another module, is not seen: give it a new ``name``. Run one
     comparison at a time on the same studies.
 
     Example:
@@ -86,7 +88,7 @@ def compare(
     with quiet_optuna():
         # Seed by seed, so that a comparison cut short is still a fair one.
         entries = {
-            Entry(name, problem, c.label, c.settings, seed): c.make(seed)
+            Entry(name, problem, c.label, c.settings, seed): make_sampler(c.factory, seed)
             for seed in range(n_seeds)
             for c in contenders
         }
@@ -125,7 +127,7 @@ def _warn_if_changed(storage: BaseStorage, name: str, problem: str) -> None:
     problems = {entry.problem for entry in entries if entry and entry.name == name}
     if problems and problem not in problems:
         warnings.warn(
-            f"The direction, code or constants of {name!r} changed since it was last compared "
+            f"The direction, code or data of {name!r} changed since it was last compared "
             "in this storage. New studies start beside the old ones.",
             OptunaLLMWarning,
             stacklevel=3,

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from dataclasses import dataclass
+from typing import Literal
 from typing import Self
 
 import optuna
@@ -9,6 +10,8 @@ from optuna import Study
 from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage
 from optuna.study import StudySummary
+
+Direction = Literal["minimize", "maximize"]
 
 _ENTRY_KEY = "compare:entry"
 
@@ -31,7 +34,7 @@ class Entry:
         fields = study.user_attrs.get(_ENTRY_KEY)
         return None if fields is None else cls(**fields)
 
-    def open(self, storage: BaseStorage, sampler: BaseSampler, direction: str) -> Study:
+    def open(self, storage: BaseStorage, sampler: BaseSampler, direction: Direction) -> Study:
         """The study of this entry, new or resumed."""
         study = optuna.create_study(
             storage=storage,

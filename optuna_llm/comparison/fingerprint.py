@@ -1,5 +1,9 @@
 """Telling whether an objective, a sampler or a model is the one that an earlier run used."""
 
+from argparse import Namespace
+from collections.abc import Iterable
+from collections.abc import Mapping
+from dataclasses import is_dataclass
 import dis
 from functools import partial
 import hashlib
@@ -11,76 +15,103 @@ from types import MethodType
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
+
+_STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
+_MUTATORS = ("append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update")
 
 
 def fingerprint(*things: object) -> str:
-    """A short hash that lasts from one process to the next, and from which no secret is read.
+    """A short hash that lasts from one process to the next.
 
-    A function counts by its code, the constants that it reads and the functions of its module
-    that it calls. The lists, dicts and other objects that it reaches count by type alone, since
-    they often change as it runs.
+    A function counts by its code, the functions of its module that it calls, and the plain data
+    and arrays that it reads. What it changes as it runs, such as a count of calls, is left out.
+    Other objects that it reaches count by their type alone.
     """
-    description = [_describe_with_attributes(thing, set()) for thing in things]
+    description = [_describe(_unpack(thing), frozenset()) for thing in things]
     return hashlib.sha256(repr(description).encode()).hexdigest()[:8]
 
 
-def _describe_with_attributes(thing: object, seen: set[FunctionType]) -> Any:
-    if inspect.isroutine(thing) or isinstance(thing, type | partial):
-        return _describe(thing, seen)
-    methods = [m for m in vars(type(thing)).values() if isinstance(m, FunctionType)]
-    changing = {name for m in methods if m.__name__ != "__init__" for name in _stored(m.__code__)}
-    attributes = getattr(thing, "__dict__", {})
-    return (
-        _describe(thing, seen),
-        _describe(vars(type(thing)).get("__call__"), seen),
-        {name: _describe(v, seen) for name, v in attributes.items() if name not in changing},
-    )
-
-
-def _describe(thing: object, seen: set[FunctionType]) -> Any:
+def _describe(thing: Any, seen: frozenset[int]) -> Any:
+    if id(thing) in seen:
+        return "itself"
     match thing:
         case None | str() | bytes() | int() | float() | PurePath() | np.generic():
             return thing
-        case tuple():
-            return [_describe(item, seen) for item in thing]
         case frozenset():
-            return sorted(repr(_describe(item, seen)) for item in thing)
+            return sorted(map(repr, thing))
         case np.ndarray() if not thing.dtype.hasobject:
             return hashlib.sha256(thing.tobytes()).hexdigest()
-        case partial():
-            return _describe((thing.func, thing.args, *thing.keywords.items()), seen)
-        case MethodType():
-            return _describe(thing.__func__, seen), _describe_with_attributes(thing.__self__, seen)
-        case FunctionType() if thing not in seen:
-            return _describe_function(thing, seen | {thing})
-        case CodeType():
-            return thing.co_code, thing.co_names, _describe(thing.co_consts, seen)
         case type():
             return thing.__qualname__
-    return type(thing).__qualname__
+    return [_describe(part, seen | {id(thing)}) for part in _parts(thing)]
 
 
-def _describe_function(function: FunctionType, seen: set[FunctionType]) -> Any:
-    code = function.__code__
-    loaded = [step.argval for step in _instructions(code) if step.opname == "LOAD_GLOBAL"]
-    read = {name: function.__globals__.get(name) for name in loaded}
-    read = {name: value for name, value in read.items() if not _is_imported(value, function)}
-    read |= inspect.getclosurevars(function).nonlocals
-    constants = [(name, value) for name, value in read.items() if name not in _stored(code)]
-    defaults = (function.__defaults__, *(function.__kwdefaults__ or {}).items())
-    return _describe((code, defaults, *constants), seen)
+def _parts(thing: Any) -> Iterable[Any]:
+    match thing:
+        case tuple() | list() | np.ndarray():
+            return thing
+        case dict():
+            return thing.items()
+        case CodeType():
+            return thing.co_code, thing.co_names, thing.co_consts
+        case FunctionType():
+            constants = _unchanged(_variables(thing), [thing])
+            return thing.__code__, thing.__defaults__, thing.__kwdefaults__, constants
+        case MethodType():
+            return thing.__func__, _unpack(thing.__self__)
+        case BaseModel():  # such as a LangChain model
+            return type(thing), [getattr(thing, name) for name in type(thing).model_fields]
+        case partial():
+            bound = inspect.signature(thing.func).bind_partial(*thing.args, **thing.keywords)
+            return thing.func, _unchanged(bound.arguments, [thing.func])
+    if isinstance(thing, Namespace) or is_dataclass(thing):
+        return [_unpack(thing)]
+    if hasattr(type(thing), "to_numpy"):  # a data frame
+        return [thing.to_numpy()]
+    return [type(thing)]
 
 
-def _is_imported(value: object, user: FunctionType) -> bool:
-    return isinstance(value, FunctionType) and value.__globals__ is not user.__globals__
+def _unpack(thing: object) -> Any:
+    """An instance as its class, its ``__call__`` and its attributes; anything else as it is."""
+    if inspect.isroutine(thing) or isinstance(thing, type | partial | BaseModel):
+        return thing
+    if not hasattr(thing, "__dict__"):
+        return type(thing) if is_dataclass(thing) else thing
+    members = dict(inspect.getmembers_static(type(thing), inspect.isfunction))
+    methods = [method for name, method in members.items() if not name.endswith("init__")]
+    return type(thing), members.get("__call__"), _unchanged(vars(thing), methods)
 
 
-def _stored(code: CodeType) -> set[str]:
-    """The outer names and attributes that the code assigns to, such as a count of calls."""
-    stores = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
-    return {step.argval for step in _instructions(code) if step.opname in stores}
+def _variables(function: FunctionType) -> dict[str, Any]:
+    """What a function reads from outside itself, less the functions of other modules."""
+    scope = function.__globals__
+    names = [step.argval for step in _steps(function.__code__) if step.opname == "LOAD_GLOBAL"]
+    own = {n: scope[n] for n in names if n in scope and _scope_of(scope[n], scope) is scope}
+    return own | dict(inspect.getclosurevars(function).nonlocals)
 
 
-def _instructions(code: CodeType) -> list[dis.Instruction]:
+def _scope_of(value: object, default: object) -> object:
+    return value.__globals__ if isinstance(value, FunctionType) else default
+
+
+def _unchanged(variables: Mapping[str, Any], functions: list[Any]) -> dict[str, Any]:
+    """Without the variables that the functions assign to, or name on a line that mutates."""
+    steps = [step for f in functions if inspect.isfunction(f) for step in _steps(f.__code__)]
+    assigned = {step.argval for step in steps if step.opname in _STORES}
+    lines = {_line(s) for s in steps if s.opname == "STORE_SUBSCR" or s.argval in _MUTATORS}
+    mutated = [step.argval for step in steps if _line(step) in lines]
+    return {
+        name: value
+        for name, value in variables.items()
+        if name not in assigned and not (name in mutated and isinstance(value, list | dict))
+    }
+
+
+def _steps(code: CodeType) -> list[dis.Instruction]:
     nested = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return [*dis.get_instructions(code), *(step for c in nested for step in _instructions(c))]
+    return [*dis.get_instructions(code), *(step for inner in nested for step in _steps(inner))]
+
+
+def _line(step: dis.Instruction) -> int | None:
+    return step.positions.lineno if step.positions else None

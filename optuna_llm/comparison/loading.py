@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import optuna
 
+from optuna_llm.comparison.entry import Direction
 from optuna_llm.comparison.running import Objective
 from optuna_llm.comparison.running import quiet_optuna
 
@@ -19,7 +20,7 @@ class _OwnStudyStarts(BaseException):
     """Ends an import at the point where the script would run its own trials."""
 
 
-def load_objective(target: str) -> tuple[Objective, str | None]:
+def load_objective(target: str) -> tuple[Objective, Direction | None]:
     """The function at ``file.py:function`` or ``module:function``.
 
     Also gives the direction of the study that the script makes on import, if it makes one.
@@ -60,15 +61,16 @@ def _find_module(source: str) -> ModuleType:
     return module
 
 
-def _execute_until_own_study(module: ModuleType) -> str | None:
+def _execute_until_own_study(module: ModuleType) -> Direction | None:
     """Many scripts optimise on import, which would cost trials and write to their storage."""
-    direction = None
+    direction: Direction | None = None
     create_study = optuna.create_study
 
     def create_in_memory(**options: Any) -> optuna.Study:
         nonlocal direction
-        study = create_study(**options | {"storage": None})
-        direction = study.directions[0].name.lower()
+        options["storage"] = None
+        study = create_study(**options)
+        direction = "maximize" if study.directions[0].name == "MAXIMIZE" else "minimize"
         return study
 
     assert module.__spec__ is not None

@@ -97,7 +97,8 @@ class Comparison:
         """Which samplers end ahead of which, and which the seeds cannot tell apart."""
         if np.isnan(list(self._finals().values())).all():
             return ["No trial gave a value to compare."]
-        ahead, level = defaultdict(list), defaultdict(list)
+        ahead: dict[str, list[str]] = defaultdict(list)
+        level: dict[str, list[str]] = defaultdict(list)
         for better, worse in combinations(self._ranking(), 2):
             is_clear = is_ahead(self._paired(better, worse), self._paired(worse, better))
             (ahead if is_clear else level)[better].append(worse)

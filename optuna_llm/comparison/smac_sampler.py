@@ -13,9 +13,11 @@ from optuna.distributions import IntDistribution
 from optuna.samplers import BaseSampler
 from optuna.samplers import RandomSampler
 from optuna.trial import FrozenTrial
-import smac  # type: ignore[import-untyped]
-from smac.model.random_forest import RandomForest  # type: ignore[import-untyped]
-from smac.runhistory import TrialInfo  # type: ignore[import-untyped]
+import smac
+from smac.initial_design import SobolInitialDesign
+from smac.main.exceptions import ConfigurationSpaceExhaustedException
+from smac.model.random_forest import RandomForest
+from smac.runhistory import TrialInfo
 from smac.runhistory import TrialValue
 
 from optuna_llm.comparison.losses import finished_trials
@@ -85,7 +87,7 @@ class SMACSampler(BaseSampler):
 
     def _initial_point(self, scenario: smac.Scenario, number: int) -> Configuration:
         # The study's seed, not the trial's, so that the points come from one Sobol' sequence.
-        design = smac.initial_design.SobolInitialDesign(
+        design = SobolInitialDesign(
             scenario, n_configs=_N_STARTUP_TRIALS, seed=self._seed
         ).select_configurations()
         return dict(design[number % len(design)])
@@ -109,7 +111,7 @@ def _ask(scenario: smac.Scenario, costs: dict[ConfigSpace.Configuration, float])
         optimizer.tell(TrialInfo(config, seed=0), TrialValue(cost), save=False)
     try:
         return dict(optimizer.ask().config)
-    except (StopIteration, smac.main.exceptions.ConfigurationSpaceExhaustedException):
+    except (StopIteration, ConfigurationSpaceExhaustedException):
         return {}  # every configuration has been tried
 
 

@@ -1,0 +1,1 @@
+"""Benchmarks of the samplers. Run `python -m benchmarks --help` from the repository root."""

@@ -1,0 +1,108 @@
+"""Run samplers on a suite of tasks, and write the table and the curves."""
+
+import argparse
+from fnmatch import fnmatch
+import os
+from pathlib import Path
+
+from benchmarks.figure import draw_curves
+from benchmarks.rows import Row
+from benchmarks.runner import Job
+from benchmarks.runner import discard
+from benchmarks.runner import run_jobs
+from benchmarks.scores import load_scores
+from benchmarks.tables import render_tables
+from benchmarks.tasks import SUITES
+from benchmarks.tasks import MissingDataError
+from benchmarks.tasks import Task
+from benchmarks.tasks import load_suite
+from optuna_llm.cli import comma_separated
+from optuna_llm.cli import count
+from optuna_llm.comparison.catalog import NAMES
+from optuna_llm.errors import ModelSetupError
+
+
+def main(argv: list[str] | None = None) -> None:
+    args = _parser().parse_args(argv)
+    try:
+        tasks = _select(load_suite(args.suite, args.data_dir), args.tasks)
+        if args.command == "run":
+            _run(args, tasks)
+        _report(args, tasks)
+    except (ValueError, ImportError, MissingDataError, ModelSetupError) as error:
+        raise SystemExit(f"error: {error}") from error
+
+
+def _parser() -> argparse.ArgumentParser:
+    shared = argparse.ArgumentParser(add_help=False)
+    add = shared.add_argument
+    add("--suite", choices=SUITES, default="fast", help="(default: %(default)s)")
+    add("--tasks", type=comma_separated, default="*", help="families, names or patterns")
+    add("--data-dir", type=Path, help="read the tasks' data from here instead of downloading it")
+    add("--out", type=Path, default="results", help="where runs are kept (default: %(default)s)")
+
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    add = commands.add_parser("run", parents=[shared], help="run what is missing").add_argument
+    add(
+        "--samplers",
+        type=comma_separated,
+        default="guided,tpe,random",
+        help=f"of {', '.join(NAMES)}; or controls: guided+none, guided+random, guided+bad, "
+        "guided+recorded, and a baseline+recorded or +model (default: %(default)s)",
+    )
+    add("--model", default=os.environ.get("OPTUNA_LLM_MODEL"), help="(default: the embedded one)")
+    add("--base-url", help="the model's server")
+    add("--declare-space", action="store_true", help="give our samplers search_space")
+    add("--seeds", type=count, default=10, help="(default: %(default)s)")
+    add("--trials", type=count, default=50, help="(default: %(default)s)")
+    add("--storage", help="also keep the studies in this Optuna storage, which is far slower")
+    add("--jobs", type=count, default=os.cpu_count() or 1, help="(default: one a core)")
+    add("--redo", action="store_true", help="first discard these samplers' runs on these tasks")
+    add = commands.add_parser("report", parents=[shared], help="run nothing").add_argument
+    add("--samplers", type=comma_separated, help="the rows to show (default: all)")
+    return parser
+
+
+def _select(tasks: list[Task], patterns: list[str]) -> list[Task]:
+    def matches(task: Task, pattern: str) -> bool:
+        return task.family == pattern or fnmatch(task.name, pattern)
+
+    for pattern in patterns:
+        if not any(matches(task, pattern) for task in tasks):
+            names = ", ".join(task.name for task in tasks)
+            raise ValueError(f"No task matches {pattern!r}. This suite has {names}.")
+    return [task for task in tasks if any(matches(task, pattern) for pattern in patterns)]
+
+
+def _run(args: argparse.Namespace, tasks: list[Task]) -> None:
+    rows = [Row(name, args.model, args.base_url, args.declare_space) for name in args.samplers]
+    for row in rows if args.redo else []:
+        discard(row, tasks, args.out, args.storage)
+    jobs = [
+        Job(row, task, seed, args.trials, args.out, args.storage)
+        for row in rows
+        for seed in range(args.seeds)
+        for task in tasks
+    ]
+    run_jobs(jobs, args.jobs)
+
+
+def _report(args: argparse.Namespace, tasks: list[Task]) -> None:
+    scores = load_scores(args.out, tasks)
+    if args.command == "report" and args.samplers:
+        scores = {label: row for label, row in scores.items() if label in args.samplers}
+    if not scores:
+        raise ValueError(f"{args.out} holds no such runs yet. Type: python -m benchmarks run")
+    tables = render_tables(args.suite, scores, tasks)
+    # A look at some tasks must not replace the whole suite's results.
+    stem = args.suite if args.tasks == ["*"] else f"{args.suite}-part"
+    (args.out / f"{stem}.md").write_text(tables, encoding="utf-8")
+    curves = {label: row.curves(tasks) for label, row in scores.items()}
+    title = f"{len(tasks)} tasks of the {args.suite} suite, with 95% bands over seeds"
+    draw_curves(curves, title, args.out / f"{stem}.png")
+    print(tables, f"Written to {args.out / stem}.md and .png", sep="\n")
+
+
+if __name__ == "__main__":
+    main()

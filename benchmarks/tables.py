@@ -1,0 +1,83 @@
+"""The results as Markdown."""
+
+import numpy as np
+
+from benchmarks.scores import Scores
+from benchmarks.tasks import Task
+from optuna_llm.comparison.curves import confidence_band
+from optuna_llm.comparison.curves import trials_to_match
+from optuna_llm.comparison.table import NOTHING
+from optuna_llm.comparison.table import markdown_table
+from optuna_llm.numeric.domain import Array
+
+_CHECKPOINTS = (10, 30, 50, 100, 200)
+_PEER_TRIALS = 50
+_PEERS = ("tpe",), ("gp", "smac")
+
+_KEY = f"""\
+Regret is 0 at the optimum and 1 at the median configuration; "@n" is its mean after n trials,
+and ± the 95% interval over seeds. "Match" is the trials until the mean regret is what that peer
+(the better one, of two) has at {_PEER_TRIALS}. "ms" is CPU time a trial over the first \
+{_PEER_TRIALS}, less the
+objective's and the model's. Tokens are a study's. A row named `sampler+advice` is a control:
+`recorded` is advice.json, `random` and `bad` are scripted, and a baseline has the advice enqueued.
+"""
+
+
+def render_tables(suite: str, scores: dict[str, Scores], tasks: list[Task]) -> str:
+    """All tasks together, the held-out ones, and then each family, or each task of a lone one."""
+    families = {task.family: [t for t in tasks if t.family == task.family] for task in tasks}
+    overall = [row | _costs(scores[row["Sampler"]]) for row in _rows(scores, tasks)]
+    sections = {f"All {len(tasks)} tasks": overall}
+    if held_out := [task for task in tasks if task.held_out]:
+        sections[f"The {len(held_out)} held-out tasks"] = _rows(scores, held_out)
+    groups = families if len(families) > 1 else {task.name: [task] for task in tasks}
+    sections |= {name: _rows(scores, group) for name, group in groups.items()}
+    parts = [f"## {title}\n\n{markdown_table(rows)}\n" for title, rows in sections.items()]
+    return "\n".join([f"# The {suite} suite\n", _KEY, *parts])
+
+
+def _rows(scores: dict[str, Scores], tasks: list[Task]) -> list[dict[str, str]]:
+    curves = {label: row.curves(tasks) for label, row in scores.items()}
+    checkpoints = [n for n in _CHECKPOINTS if any(c.shape[1] >= n for c in curves.values())]
+    return [
+        {"Sampler": label, "Seeds": str(len(row))}
+        | {f"@{n}": _regret(row, n) for n in checkpoints}
+        | {heading: _match(row, target) for heading, target in _targets(curves).items()}
+        for label, row in curves.items()
+    ]
+
+
+def _targets(curves: dict[str, Array]) -> dict[str, float]:
+    targets = {}
+    for peers in _PEERS:
+        if run := [p for p in peers if p in curves and curves[p].shape[1] >= _PEER_TRIALS]:
+            regrets = [curves[peer][:, _PEER_TRIALS - 1].mean() for peer in run]
+            targets[f"Match {'/'.join(run)}"] = min(regrets)
+    return targets
+
+
+def _regret(curves: Array, n_trials: int) -> str:
+    if curves.shape[1] < n_trials:
+        return NOTHING
+    _, mean, high = (edge[n_trials - 1] for edge in confidence_band(curves))
+    if n_trials == _PEER_TRIALS and len(curves) > 1:
+        return f"{mean:#.3g} ± {high - mean:#.2g}"
+    return f"{mean:#.3g}"
+
+
+def _match(curves: Array, target: float) -> str:
+    return str(trials_to_match(curves, target) or f">{curves.shape[1]}")
+
+
+def _costs(scores: Scores) -> dict[str, str]:
+    runs = [run for seed in scores.runs for run in seed]
+    timed = [[ms for ms in run.sampler_ms[:_PEER_TRIALS] if ms is not None] for run in runs]
+    # The median leaves out the studies that paid for an import.
+    milliseconds = [np.mean(laps) for laps in timed if laps]
+    tokens = np.mean([sum(run.tokens) for run in runs])
+    return {
+        "ms": f"{np.median(milliseconds):.1f}" if milliseconds else NOTHING,
+        "Tokens": f"{tokens:,.0f}" if tokens else NOTHING,
+        "Fallbacks": str(sum(run.sources.count("fallback") for run in runs)),
+    }

@@ -1,0 +1,87 @@
+import json
+
+import optuna
+import pytest
+
+pytestmark = pytest.mark.slow
+
+TASK = "hpobench/car"
+
+
+@pytest.fixture
+def bench(tmp_path):
+    """Runs the command on one task, and gives its first table by row and heading."""
+    from benchmarks.__main__ import main
+
+    def run(options):
+        shared = f"--suite tables --tasks {TASK} --out {tmp_path} --jobs 1 --seeds 2 --trials 10"
+        main(["run", *shared.split(), *options.split()])
+        table = (tmp_path / "tables-part.md").read_text().split("\n\n")[3]
+        headings, _, *rows = (
+            [cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()
+        )
+        return {row[0]: dict(zip(headings, row, strict=True)) for row in rows}
+
+    return run
+
+
+@pytest.fixture
+def kept(tmp_path):
+    return lambda row, seed=0: tmp_path / row / TASK / f"{seed}.json"
+
+
+def values(path):
+    return json.loads(path.read_text())["values"]
+
+
+def test_invocations_combine_into_one_table(bench, tmp_path):
+    bench("--samplers tpe --trials 50")
+    table = bench("--samplers random --seeds 3")
+    assert (table["tpe"]["Seeds"], table["random"]["Seeds"]) == ("2", "3")
+    assert int(table["tpe"]["Match tpe"]) <= 50
+    assert (table["random"]["@30"], table["random"]["Match tpe"]) == ("-", ">10")
+    assert (tmp_path / "tables-part.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_only_missing_and_discarded_runs_are_made(bench, kept):
+    bench("--samplers tpe,random")
+    lost = values(kept("tpe", 1))
+    kept("tpe", 1).unlink()
+    stamps = {row: kept(row).stat().st_mtime_ns for row in ("tpe", "random")}
+    bench("--samplers tpe --jobs 2")
+    bench("--samplers random --seeds 1 --redo")
+    assert values(kept("tpe", 1)) == lost
+    assert kept("tpe").stat().st_mtime_ns == stamps["tpe"]
+    assert kept("random").stat().st_mtime_ns != stamps["random"]
+    assert not kept("random", 1).exists()
+
+
+def test_controls_get_the_advice_they_are_named_for(bench, kept):
+    bench("--samplers guided+recorded,guided+bad,guided+none,tpe+recorded --declare-space")
+    advised = values(kept("tpe+recorded"))[0]
+    assert advised in values(kept("guided+recorded+space"))[:2]
+    assert min(values(kept("guided+bad+space"))[:2]) < advised
+    assert "model" in json.loads(kept("guided+bad+space").read_text())["sources"]
+    assert set(json.loads(kept("guided+none+space").read_text())["sources"]) == {"numeric"}
+
+
+def test_a_storage_gets_ordinary_studies(bench, kept, tmp_path):
+    url = f"sqlite:///{tmp_path}/runs.db"
+    bench("--samplers tpe+recorded --seeds 1 --trials 4")
+    for _ in range(2):
+        bench(f"--samplers tpe+recorded --seeds 1 --trials 4 --storage {url}")
+    study = optuna.load_study(study_name=None, storage=url)
+    assert [trial.value for trial in study.trials] == values(kept("tpe+recorded"))
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ("--samplers tpw", "Choose from guided"),
+        ("--samplers tpe+none", r"tpe\+recorded"),
+        ("--samplers tpe --tasks cars", TASK),
+    ],
+)
+def test_a_wrong_name_lists_the_right_ones(bench, options, advice):
+    with pytest.raises(SystemExit, match=advice):
+        bench(options)

@@ -1,0 +1,346 @@
+from functools import partial
+import json
+import math
+import subprocess
+import sys
+
+import numpy as np
+import optuna
+from optuna.samplers import RandomSampler
+from optuna.samplers import TPESampler
+import pytest
+
+from optuna_llm import LLMGreedySampler
+from optuna_llm import LLMGuidedSampler
+from optuna_llm import compare
+from optuna_llm.comparison import Comparison
+from optuna_llm.comparison.curves import confidence_band
+from optuna_llm.errors import ModelSetupError
+from optuna_llm.errors import OptunaLLMWarning
+
+compare = partial(compare, n_trials=4, n_seeds=2, show_progress_bar=False)
+
+
+def bowl(trial):
+    return (trial.suggest_float("x", 0, 1) - 0.3) ** 2
+
+
+class Adviser:
+    """Knows the optimum of `bowl`. `faults` are raised, one a call, before it answers."""
+
+    def __init__(self, *faults):
+        self.prompts = []
+        self.faults = list(faults)
+
+    def __call__(self, prompt, schema):
+        self.prompts.append(prompt)
+        if self.faults:
+            raise self.faults.pop()
+        return json.dumps({"rationale": "Known.", "configurations": [{"x": 0.3}]})
+
+
+class Constant(RandomSampler):
+    def __init__(self, value):
+        super().__init__()
+        self.value = value
+
+    def sample_independent(self, study, trial, name, distribution):
+        return self.value
+
+
+@pytest.fixture
+def storage():
+    return optuna.storages.InMemoryStorage()
+
+
+def row(result, label):
+    return next(row for row in result.rows() if row["Sampler"] == label)
+
+
+def drawn(study):
+    return [trial.params["x"] for trial in study.trials]
+
+
+def test_good_advice_wins_the_table():
+    model = Adviser()
+    result = compare(bowl, ["random", "guided"], model=model, task="A bowl.")
+    guided, random = result.rows()
+    assert (guided["Sampler"], guided["Best"], guided["Fallbacks"]) == ("guided", "0 ± 0", "0")
+    assert int(guided["Match random"]) <= 2
+    assert "Match guided" not in random
+    assert "A bowl." in model.prompts[0]
+    assert "| guided " in str(result)
+
+
+@pytest.mark.parametrize(("direction", "best"), [("minimize", min), ("maximize", max)])
+def test_curves_follow_the_direction(direction, best):
+    result = compare(bowl, ["random"], direction=direction)
+    values = [trial.value for trial in result.studies["random"][1].trials]
+    assert list(result.curves["random"][1]) == [best(values[: n + 1]) for n in range(4)]
+
+
+def test_only_a_gap_that_holds_across_seeds_counts():
+    samplers = {
+        "near": lambda seed: Constant(0.3),
+        "far": lambda seed: Constant(0.9 + seed / 100),
+        "erratic": lambda seed: Constant([0.31, 0.8, 0.3][seed]),
+    }
+    verdicts = compare(bowl, samplers, n_seeds=3).verdicts()
+    assert "near is ahead of far." in verdicts
+    assert "The seeds cannot tell near from erratic." in verdicts
+    assert not any("ahead" in line for line in compare(bowl, samplers, n_seeds=1).verdicts())
+
+
+def test_the_band_is_students_interval():
+    band = confidence_band(np.array([[1.0], [2.0], [3.0]]))
+    assert np.ravel(band) == pytest.approx([-0.484, 2, 4.484], abs=1e-3)
+
+
+def test_classes_get_the_seed_and_the_model():
+    model = Adviser()
+    result = compare(bowl, [LLMGuidedSampler, RandomSampler], model=model)
+    expected = optuna.create_study(sampler=RandomSampler(seed=1))
+    expected.optimize(bowl, 4)
+    assert drawn(result.studies["RandomSampler"][1]) == drawn(expected)
+    assert model.prompts
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "advice"),
+    [
+        ({"samplers": ["tpe", "tpw"]}, ValueError, "Choose from guided"),
+        ({"samplers": [TPESampler()]}, TypeError, r"lambda seed: TPESampler\(seed=seed\)"),
+        ({"samplers": {"mine": RandomSampler()}}, TypeError, "lambda seed: RandomSampler"),
+        ({"samplers": {"mine": lambda seed: None}}, TypeError, "must make a sampler"),
+        ({"samplers": []}, ValueError, "nothing to compare"),
+        ({"samplers": ["tpe"], "n_seeds": 0}, ValueError, "1 or more"),
+        ({"samplers": ["tpe"], "direction": "max"}, ValueError, '"maximize"'),
+    ],
+)
+def test_bad_arguments_are_refused_before_any_study(storage, options, error, advice):
+    with pytest.raises(error, match=advice):
+        compare(bowl, storage=storage, **options)
+    assert not optuna.get_all_study_names(storage)
+
+
+def test_a_missing_extra_is_named_before_any_study(storage, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[gp\]"'):
+        compare(bowl, ["tpe", "gp"], storage=storage)
+    assert not optuna.get_all_study_names(storage)
+
+
+def test_several_objectives_are_refused():
+    with pytest.raises(ValueError, match="returned 2 values"):
+        compare(lambda trial: (bowl(trial), 1.0), ["tpe"])
+
+
+def test_a_second_run_pays_only_for_what_is_new(storage):
+    n_calls, model = 0, Adviser()
+
+    def counted(trial):
+        nonlocal n_calls
+        n_calls += 1
+        return bowl(trial)
+
+    run = partial(compare, counted, ["guided", "random"], storage=storage, model=model)
+    first = str(run())
+    assert (str(run()), n_calls, len(model.prompts)) == (first, 16, 2)
+
+    longer = run(n_trials=6, n_seeds=3)
+    assert (n_calls, len(model.prompts)) == (36, 3)
+    assert len(set(drawn(longer.studies["random"][0]))) == 6
+    assert (str(run()), n_calls) == (first, 36)
+
+
+@pytest.mark.parametrize("interruption", [KeyboardInterrupt, SystemExit])
+@pytest.mark.parametrize("kind", ["sqlite", "journal"])
+def test_an_interrupted_trial_is_taken_up_again(tmp_path, kind, interruption):
+    def storage():
+        if kind == "sqlite":
+            return f"sqlite:///{tmp_path}/runs.db"
+        backend = optuna.storages.journal.JournalFileBackend(str(tmp_path / "runs.log"))
+        return optuna.storages.JournalStorage(backend)
+
+    pending, model = [interruption], Adviser()
+
+    def fragile(trial):
+        value = bowl(trial)
+        if value == 0 and pending:
+            raise pending.pop()
+        return value
+
+    run = partial(compare, fragile, ["guided"], model=model, n_trials=3, n_seeds=1)
+    with pytest.raises(interruption):
+        run(storage=storage())
+    study = run(storage=storage()).studies["guided"][0]
+    assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 3
+    assert study.best_trial.user_attrs["llm:source"] == "model"
+    assert len(model.prompts) == 1
+
+
+def test_a_study_that_stopped_itself_stays_stopped(storage):
+    def stopping(trial):
+        trial.study.stop()
+        return bowl(trial)
+
+    compare(stopping, ["random"], storage=storage)
+    result = compare(stopping, ["random"], storage=storage)
+    (only,) = result.studies["random"][0].trials
+    assert list(result.curves["random"][0]) == [only.value] * 4
+
+
+def shifted(offset):
+    return lambda trial: bowl(trial) + offset
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"objective": shifted(2)},
+        {"objective": lambda trial: bowl(trial) - 1},
+        {"direction": "maximize"},
+    ],
+)
+def test_another_problem_gets_its_own_studies(storage, change):
+    run = partial(compare, objective=shifted(1), samplers=["random"], storage=storage)
+    before = run().curves["random"]
+    with pytest.warns(OptunaLLMWarning, match="changed since"):
+        after = run(**change).curves["random"]
+    assert (after != before).any()
+    assert (run().curves["random"] == before).all()
+    assert len(Comparison.load_all(storage)) == 2
+
+
+def test_settings_in_a_dict_count_but_a_log_of_calls_does_not(storage):
+    settings, calls = {"offset": 1}, []
+
+    def configured(trial):
+        calls.append(trial.number)
+        return bowl(trial) + settings["offset"]
+
+    for _ in range(2):
+        compare(configured, ["random"], storage=storage)
+    assert len(calls) == 8
+    settings["offset"] = 5
+    with pytest.warns(OptunaLLMWarning, match="changed since"):
+        assert compare(configured, ["random"], storage=storage).curves["random"].min() >= 5
+
+
+@pytest.mark.parametrize(
+    "change", [{"task": "Another."}, {"model": lambda *question: Adviser()(*question)}]
+)
+def test_other_model_settings_share_only_the_baselines(storage, change):
+    run = partial(compare, bowl, ["guided", "random"], storage=storage, model=Adviser())
+    run()
+    run(**change)
+    (everything,) = Comparison.load_all(storage)
+    assert sorted(label[:6] for label in everything.studies) == ["guided", "guided", "random"]
+
+
+def test_a_label_with_another_factory_gets_its_own_studies(storage):
+    compare(bowl, {"mine": lambda seed: Constant(0.1)}, storage=storage)
+    result = compare(bowl, {"mine": lambda seed: Constant(0.2)}, storage=storage)
+    assert drawn(result.studies["mine"][0]) == [0.2] * 4
+
+
+def test_a_users_own_study_is_left_alone(storage):
+    name = compare(bowl, ["random"]).studies["random"][0].study_name
+    own = optuna.create_study(storage=storage, study_name=name)
+    own.optimize(bowl, 1)
+    with pytest.raises(ValueError, match="did not make"):
+        compare(bowl, ["random"], storage=storage)
+    assert (len(own.trials), own.user_attrs, Comparison.load_all(storage)) == (1, {}, [])
+
+
+def test_a_models_key_does_not_reach_the_storage(tmp_path):
+    def model(prompt, schema, key="hunter2"):
+        return Adviser()(prompt, schema)
+
+    url = f"sqlite:///{tmp_path}/runs.db"
+    compare(bowl, ["guided"], n_trials=2, n_seeds=1, storage=url, model=model)
+    stored = (tmp_path / "runs.db").read_bytes()
+    assert b"Known." in stored
+    assert b"hunter2" not in stored
+
+
+def test_only_finished_feasible_trials_set_the_best():
+    def rough(trial):
+        if trial.number == 0:
+            raise MemoryError("too big")
+        if trial.number == 1:
+            trial.report(-5, step=0)
+            raise optuna.TrialPruned
+        trial.set_constraint("size", 1 if trial.number == 2 else -1)
+        return {2: -9, 3: math.nan, 4: 7, 5: 3}[trial.number]
+
+    with pytest.warns(OptunaLLMWarning, match="4 of random's trials failed"):
+        result = compare(rough, ["random"], n_trials=6)
+    cells = row(result, "random")
+    assert (cells["Best"], cells["Failed"], cells["Pruned"]) == ("3 ± 0", "4", "2")
+    assert list(result.curves["random"][0]) == [7, 7, 7, 7, 7, 3]
+
+
+def test_a_comparison_without_any_value_says_so():
+    def pruned(trial):
+        raise optuna.TrialPruned
+
+    assert "No trial gave a value" in str(compare(pruned, ["tpe", "random"]))
+
+
+def test_a_broken_objective_stops_the_run_until_it_is_mended(storage, tmp_path):
+    data = tmp_path / "offset"
+
+    def reading(trial):
+        return bowl(trial) + float(data.read_text())
+
+    with pytest.raises(RuntimeError, match=r"Every trial of tpe failed.*FileNotFoundError"):
+        compare(reading, ["tpe"], storage=storage)
+    data.write_text("1")
+    assert row(compare(reading, ["tpe"], storage=storage), "tpe")["Failed"] == "0"
+
+
+def test_a_setup_error_stops_the_run_and_is_no_failure(tmp_path):
+    model = Adviser(ModelSetupError("wrong key"))
+    url = f"sqlite:///{tmp_path}/runs.db"
+    run = partial(compare, bowl, ["guided"], model=model, storage=url, n_seeds=1)
+    with pytest.raises(ModelSetupError, match="wrong key"):
+        run()
+    cells = row(run(), "guided")
+    assert (cells["Failed"], cells["Best"]) == ("0", "0")
+
+
+def test_fallbacks_are_counted():
+    samplers = {"mute": lambda seed: LLMGreedySampler(model=lambda *_: "?", seed=seed)}
+    with pytest.warns(OptunaLLMWarning):
+        result = compare(bowl, samplers, n_trials=2)
+    assert row(result, "mute")["Fallbacks"] == "2"
+
+
+def test_a_loaded_comparison_counts_the_trials_that_all_samplers_have(storage):
+    together = compare(bowl, ["tpe", "random"], storage=storage)
+    compare(bowl, ["tpe"], storage=storage, n_trials=9)
+    (loaded,) = Comparison.load_all(storage)
+    assert str(loaded) == str(together)
+
+
+def test_the_plot_shows_each_samplers_mean():
+    result = compare(bowl, ["tpe", "random"])
+    lines = {trace.name: list(trace.y) for trace in result.plot().data if trace.name}
+    assert lines == {label: list(rows.mean(axis=0)) for label, rows in result.curves.items()}
+
+
+def test_importing_loads_nothing_heavy():
+    heavy = {"scipy.stats", "smac", "torch", "plotly"}
+    code = f"import sys, optuna_llm.cli; sys.exit(str({heavy} & set(sys.modules) or '') or 0)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.slow
+def test_cmaes_handles_integers_and_categories():
+    def mixed(trial):
+        wrong = trial.suggest_categorical("kind", ["a", "b", "c"]) != "b"
+        return bowl(trial) + abs(trial.suggest_int("n", 0, 9) - 6) + wrong
+
+    best = compare(mixed, ["cmaes"], n_trials=60, n_seeds=1).studies["cmaes"][0].best_params
+    assert (best["kind"], best["n"]) == ("b", 6)
