@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from collections.abc import Sequence
 from functools import cached_property
 import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,11 @@ from optuna_llm.numeric.domain import Domain
 Configuration = dict[str, Any]
 Distribution = FloatDistribution | IntDistribution | CategoricalDistribution
 
+MAX_PARAMETERS = 200
+MAX_CHOICES = 1000
+
+_ABSENT = float("nan")  # told from a choice that is NaN by identity
+
 
 class Space(Mapping[str, Distribution]):
     """Named distributions in a fixed order, none of them single-valued."""
@@ -29,6 +35,7 @@ class Space(Mapping[str, Distribution]):
             for name, distribution in distributions.items()
             if isinstance(distribution, Distribution) and not distribution.single()
         }
+        check_limits(self._distributions)
 
     def __getitem__(self, name: str) -> Distribution:
         return self._distributions[name]
@@ -44,6 +51,11 @@ class Space(Mapping[str, Distribution]):
         axes = np.array([_axis(d) for d in self.values()], dtype=float).reshape(-1, 5)
         low, high, step, log, unordered = axes.T
         return Domain(low, high, step, log > 0, unordered > 0)
+
+    @cached_property
+    def centre(self) -> Configuration:
+        ends = self.domain.to_points(np.array([self.domain.low, self.domain.high]))
+        return self.decode(ends.mean(axis=0))
 
     def encode(self, configurations: Sequence[Configuration]) -> Array:
         """One point a configuration, with NaN for what it lacks."""
@@ -67,45 +79,53 @@ class Space(Mapping[str, Distribution]):
         }
 
 
+def check_limits(distributions: Mapping[str, BaseDistribution]) -> None:
+    if len(distributions) > MAX_PARAMETERS:
+        raise ValueError(
+            f"The study has more than {MAX_PARAMETERS} parameters, which is this sampler's limit. "
+            "Fix some of them, or use TPESampler."
+        )
+    for name, d in distributions.items():
+        if isinstance(d, CategoricalDistribution) and len(d.choices) > MAX_CHOICES:
+            raise ValueError(
+                f"{name!r} has {len(d.choices)} choices and the limit is {MAX_CHOICES}. "
+                "Use suggest_int for a range of numbers, or use TPESampler."
+            )
+
+
 def nearest(distribution: FloatDistribution | IntDistribution, value: float) -> float:
     """The closest value that the distribution holds, as the type that Optuna would give."""
     low, high, step = distribution.low, distribution.high, distribution.step
     value = min(max(value, low), high)
-    if step is None:
-        return float(value)
-    snapped = low + round((value - low) / step) * step
+    if step is not None:
+        value = low + round((value - low) / step) * step
     if isinstance(distribution, IntDistribution):
-        return int(snapped)
-    return float(min(max(float(f"{snapped:.15g}"), low), high))  # 0.3, not 0.30000000000000004
+        return int(value)
+    return float(min(max(float(f"{value:.15g}"), low), high))  # 0.3, not 0.30000000000000004
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def is_ordered(distribution: CategoricalDistribution) -> bool:
     """Choices such as (16, 32, 64) are a scale, though Optuna calls them categories."""
-    return len(distribution.choices) > 2 and all(
-        isinstance(choice, int | float) and not isinstance(choice, bool) and math.isfinite(choice)
-        for choice in distribution.choices
-    )
-
-
-class _Absent(float):
-    pass
-
-
-_ABSENT = _Absent("nan")
+    return len(distribution.choices) > 2 and all(map(is_number, distribution.choices))
 
 
 def _ranked(distribution: CategoricalDistribution) -> list[Any]:
     # Optuna stores the first of equal choices, such as True and 1, so the others are dropped.
-    choices: list[Any] = list({_key(c): c for c in reversed(distribution.choices)}.values())
-    choices.sort(key=distribution.to_internal_repr)
-    return sorted(choices) if is_ordered(distribution) else choices
+    distinct: dict[Any, Any] = {}
+    for choice in distribution.choices:
+        distinct.setdefault(_key(choice), choice)
+    return sorted(distinct.values()) if is_ordered(distribution) else list(distinct.values())
 
 
 def _key(choice: Any) -> Any:
     """A dictionary key that is equal wherever Optuna finds two choices equal."""
-    if choice is _ABSENT or (isinstance(choice, str | int | float) and choice == choice):
+    if isinstance(choice, (str, int, float, np.number)) and choice == choice:
         return choice
-    return (repr(choice),)
+    return _ABSENT if choice is _ABSENT else (repr(choice),)
 
 
 def _axis(distribution: Distribution) -> tuple[float, float, float, bool, bool]:

@@ -52,5 +52,9 @@ class Reply:
 
 
 class Model(Protocol):
+    @property
+    def is_priced(self) -> bool:
+        """Whether replies carry their cost."""
+
     def answer(self, question: Question) -> Reply:
         """Raise ``ModelError`` for a fault that may pass, ``ModelSetupError`` for any other."""

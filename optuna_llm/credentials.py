@@ -1,0 +1,57 @@
+"""Recognising credentials, so that they stay out of prompts, storage, messages and pickles."""
+
+from collections.abc import Iterable
+import os
+import re
+import unicodedata
+
+REDACTED = "[redacted]"
+
+_SECRET_NAME = re.compile(
+    r"passw|passphrase|secret|credential|authori[sz]ation|bearer|cookie"
+    r"|(api|access|private|account) ?key|(api|auth|access) ?token\b|\b(pwd|auth|creds?|dsn|jwt)\b"
+)
+_AMBIGUOUS_NAME = re.compile(r"(key|token)\b|\b(pass|pw|pat|session|signature)\b")
+_SECRET_TEXT = re.compile(
+    r"""
+      -----BEGIN[A-Z ]+-----.*                                 # PEM blocks
+    | (?<=://)[^/\s@]+(?=@)                                    # user:password@host
+    | \b(sk|pk|rk|hf|gsk|xai|gh[opsu]|github_pat|glpat|xox[a-z]|lsv2)[-_][\w*.-]{8,}
+    | \b(AKIA|ASIA|AIza|eyJ)[\w.-]{12,}
+    | (?i:\b(bearer|basic)\s+(?=\S*[\d=_-])\S{8,})
+    | (?i:(passw(or)?d|pwd|secret|credentials?|authorization|(api|access|secret)[-_ ]?key)
+        ["']?\s*[=:]\s*(\w+\s+(?=\S*\d))?("[^"]*"|'[^']*'|\S+))
+    | (?i:(token|key|sig|signature)["']?\s*[=:]\s*["']?(?![\d.]+\b)[\w+/=%.-]{8,})
+    | \b(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{24,}\b        # long random strings
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def words(name: str) -> str:
+    """``"myAPIKey2"``, ``"MY_API_KEY_2"`` and ``"my/api-key.2"`` all give ``"my api key 2"``."""
+    plain = unicodedata.normalize("NFKC", name)
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", plain)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", parted.casefold()))
+
+
+def is_credential(name: str, value: object) -> bool:
+    """A number under ``token_accuracy`` is a metric; text under ``hf_token`` is a secret."""
+    spelt = words(name)
+    if _SECRET_NAME.search(spelt) or _SECRET_NAME.search(name.casefold()):
+        return True
+    return not isinstance(value, int | float) and _AMBIGUOUS_NAME.search(spelt) is not None
+
+
+def redact(text: str, known: Iterable[str] = ()) -> str:
+    """Remove ``known`` secrets, those in the environment, and whatever looks like one."""
+    for secret in (*known, *_environment_secrets()):
+        if len(secret) >= 6:
+            text = text.replace(secret, REDACTED)
+    return _SECRET_TEXT.sub(REDACTED, text)
+
+
+def _environment_secrets() -> list[str]:
+    return [
+        os.environ[n] for n in os.environ if n.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))
+    ]

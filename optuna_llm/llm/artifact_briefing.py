@@ -1,0 +1,71 @@
+"""The parts of a prompt that describe a search for an artifact."""
+
+from dataclasses import dataclass
+import json
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic import ValidationError
+
+from optuna_llm.llm.briefing import Briefing
+from optuna_llm.llm.briefing import section
+from optuna_llm.llm.form import Field
+from optuna_llm.llm.parsing import BadReply
+from optuna_llm.llm.values import quote
+from optuna_llm.study.observation import Observation
+
+MAX_ARTIFACT = 16_000
+
+
+def dump(artifact: BaseModel) -> Any:
+    data = json.loads(artifact.model_dump_json(by_alias=True, round_trip=True))
+    if (size := len(quote(data))) > MAX_ARTIFACT:
+        raise ValueError(f"The artifact takes {size} characters of JSON; {MAX_ARTIFACT} fit.")
+    return data
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArtifactBriefing(Briefing):
+    kind: type[BaseModel]
+
+    noun = "artifact"
+    table_limit = 6000
+    findings_limit = 6000  # Revising an artifact takes the failing cases, not just their count.
+
+    @property
+    def tried(self) -> list[Any]:
+        return [t.artifacts[self.name] for t in self.snapshot.trials if self.name in t.artifacts]
+
+    def subject(self) -> str:
+        lines = [
+            f"You are improving {quote(self.name)}, data that follows this JSON schema:",
+            quote(self.kind.model_json_schema()),
+        ]
+        if params := self.snapshot.current.planned:
+            lines.append(f"It will run with these parameters: {quote(params)}")
+        return section("Artifact", "\n".join(lines))
+
+    def show(self, trial: Observation) -> str:
+        beside = f" with parameters {super().show(trial)}" if trial.params else ""
+        return quote(trial.artifacts.get(self.name)) + beside
+
+    def revision(self, incumbent: Observation | None) -> Field:
+        return Field(self.noun, "<the whole artifact>", self.kind.model_json_schema(), self._read)
+
+    def _read(self, value: Any) -> Any:
+        try:
+            data = dump(self.kind.model_validate_json(json.dumps(value)))
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+            raise BadReply("; ".join(problems)) from None
+        except ValueError as error:
+            raise BadReply(str(error)) from None
+        if data in self.tried:
+            raise BadReply("that artifact has been tried already")
+        return data
+
+    def _columns(self) -> list[str]:
+        return [self.noun]
+
+    def _cells(self, trial: Observation) -> str:
+        return self.show(trial)

@@ -1,0 +1,106 @@
+"""The things that a model is asked for: configurations and weights."""
+
+from collections.abc import Collection
+from collections.abc import Sequence
+from typing import Any
+
+from optuna.distributions import FloatDistribution
+
+from optuna_llm.llm import values
+from optuna_llm.llm.form import Field
+from optuna_llm.llm.form import strict_object
+from optuna_llm.llm.parsing import BadReply
+from optuna_llm.llm.question import Cue
+from optuna_llm.space import Configuration
+from optuna_llm.space import Space
+from optuna_llm.study.snapshot import Snapshot
+
+_CONFIGURATION = "{<name>: <value>, for every parameter}"
+
+
+def configuration(snapshot: Snapshot, task: str, incumbent: Configuration | None = None) -> Field:
+    """One new configuration."""
+    cue = Cue("configuration", task, snapshot.space, None, incumbent, snapshot.is_new)
+    schema = _configuration_schema(snapshot.space)
+    return Field(cue.key, _CONFIGURATION, schema, lambda v: _read_new(snapshot, v)[0], cue)
+
+
+def configurations(snapshot: Snapshot, task: str, count: int) -> Field:
+    """A list of new configurations. One usable entry is enough, as asking again costs tokens."""
+    cue = Cue("configurations", task, snapshot.space, count, None, snapshot.is_new)
+    items = _configuration_schema(snapshot.space)
+    schema = {"type": "array", "items": items, "minItems": count, "maxItems": count}
+    sketch = f"[{count} objects, each {_CONFIGURATION}]"
+    return Field(cue.key, sketch, schema, lambda v: _read_new(snapshot, v)[:count], cue)
+
+
+def weights(criteria: Sequence[str], situation: str) -> Field:
+    """A weight for each criterion, scaled to sum to 1."""
+
+    def read(value: Any) -> dict[str, float]:
+        given = _by_name(value, criteria)
+        try:
+            raw = {name: float(values.to_number(given.get(name))) for name in criteria}
+        except (ValueError, OverflowError):
+            raise BadReply(f"each of {', '.join(criteria)} needs a number") from None
+        if min(raw.values()) < 0 or not 0 < sum(raw.values()) < float("inf"):
+            raise BadReply("weights must be zero or more, and sum to 1")
+        return {name: weight / sum(raw.values()) for name, weight in raw.items()}
+
+    space = Space({name: FloatDistribution(0, 1) for name in criteria})
+    sketch = "{" + ", ".join(f'"{name}": <weight>' for name in criteria) + "}"
+    cue = Cue("weights", situation, space)
+    return Field(cue.key, sketch, _configuration_schema(space), read, cue)
+
+
+def _configuration_schema(space: Space) -> dict[str, Any]:
+    return strict_object({name: values.schema(d) for name, d in space.items()})
+
+
+def _read_new(snapshot: Snapshot, value: Any) -> list[Configuration]:
+    usable, complaints = [], []
+    for item in value[:20] if isinstance(value, list) and value else [value]:
+        try:
+            read = _read_configuration(snapshot, item)
+        except BadReply as complaint:
+            complaints.append(str(complaint))
+            continue
+        if read not in usable and (snapshot.has_artifacts or snapshot.is_new(read)):
+            usable.append(read)
+        else:
+            complaints.append(f"{values.quote(read)[:500]} has been tried already")
+    if not usable:
+        raise BadReply(complaints[0])
+    return usable
+
+
+def _read_configuration(snapshot: Snapshot, value: Any) -> Configuration:
+    given = _by_name(value, snapshot.space)
+    read, complaints = {}, []
+    for name, distribution in snapshot.space.items():
+        try:
+            if name in snapshot.pinned:
+                read[name] = snapshot.pinned[name]
+            elif name in given:
+                read[name] = values.read(name, distribution, given[name])
+            else:
+                raise BadReply(f"{values.quote(name)} is missing")
+        except BadReply as complaint:
+            if given.get(name) is None and name in snapshot.conditional:
+                read[name] = snapshot.space.centre[name]  # It belongs to another branch.
+            else:
+                complaints.append(str(complaint))
+    if complaints:
+        raise BadReply("; ".join(complaints[:5]))
+    return read
+
+
+def _by_name(value: Any, names: Collection[str]) -> dict[str, Any]:
+    """An object's properties under their real names, even if the model changed their case."""
+    if not isinstance(value, dict):
+        raise BadReply(f"{values.quote(value)[:60]} is not an object keyed by name")
+    real = {name.strip().casefold(): name for name in names}
+    renamed = {
+        real.get(key.strip().casefold(), ""): v for key, v in value.items() if key not in names
+    }
+    return renamed | value

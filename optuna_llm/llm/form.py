@@ -1,0 +1,78 @@
+"""A request to a model: the text, and the fields that the reply must fill."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from optuna_llm.llm.parsing import BadReply
+from optuna_llm.llm.parsing import find_object
+from optuna_llm.llm.question import Cue
+from optuna_llm.llm.question import Question
+
+MAX_REPLY = 100_000
+MAX_RATIONALE = 600
+
+
+@dataclass(frozen=True)
+class Field:
+    """One property of a reply.
+
+    Attributes:
+        key: Its name.
+        sketch: Its shape in words, for models that ignore schemas.
+        schema: Its JSON schema.
+        read: Validates the model's value, or raises ``BadReply``.
+        cue: The same request for a model that is too small for the prompt.
+    """
+
+    key: str
+    sketch: str
+    schema: dict[str, Any]
+    read: Callable[[Any], Any]
+    cue: Cue | None = None
+
+
+class Form:
+    def __init__(self, text: str, *fields: Field) -> None:
+        self._fields = fields
+        # A brief explanation, not "reasoning", which some providers refuse to write out.
+        sketch = "".join(f', "{field.key}": {field.sketch}' for field in fields)
+        self.prompt = (
+            f"{text}\n\nReply with one JSON object and nothing else:\n"
+            f'{{"rationale": <a brief explanation for the user, at most two sentences>{sketch}}}'
+        )
+
+    def question(self, seed: int, complaint: str | None = None) -> Question:
+        schemas = {field.key: dict(field.schema) for field in self._fields}
+        definitions = {k: v for s in schemas.values() for k, v in s.pop("$defs", {}).items()}
+        schema = {"title": "reply", **strict_object({"rationale": {"type": "string"}, **schemas})}
+        if definitions:
+            schema["$defs"] = definitions
+        again = f"\n\nYour last reply was rejected: {complaint}. Try again." if complaint else ""
+        cues = tuple(field.cue for field in self._fields if field.cue)
+        return Question(self.prompt + again, schema, cues, seed)
+
+    def read(self, text: str) -> dict[str, Any]:
+        """The rationale and each field's validated value, by key."""
+        if len(text) > MAX_REPLY:
+            raise BadReply(f"it is longer than {MAX_REPLY} characters")
+        reply = find_object(text, self._fields[-1].key)
+        # A model without structured output may leave out the wrapping and send the value bare.
+        values = {field.key: field.read(reply.get(field.key, reply)) for field in self._fields}
+        return {"rationale": one_line(str(reply.get("rationale") or "")), **values}
+
+
+def strict_object(properties: dict[str, Any]) -> dict[str, Any]:
+    """All required and nothing else allowed: the form that every provider's strict mode takes."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def one_line(text: str) -> str:
+    printable = "".join(filter(str.isprintable, " ".join(text.split())))
+    # A spreadsheet would run a cell of the dashboard's CSV that starts like a formula.
+    return ("'" + printable if printable.startswith(tuple("=+-@")) else printable)[:MAX_RATIONALE]

@@ -1,0 +1,61 @@
+"""From the user's ``model=`` to a back end."""
+
+from functools import partial
+import os
+from typing import TYPE_CHECKING
+from typing import TypeAlias
+from urllib.parse import urlsplit
+
+from optuna_llm.llm import clients
+from optuna_llm.llm.function import FunctionModel
+from optuna_llm.llm.function import ModelFunction
+from optuna_llm.llm.hosted import HostedModel
+from optuna_llm.llm.local import DEFAULT_MODEL
+from optuna_llm.llm.local import LocalModel
+from optuna_llm.llm.question import Model
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
+ModelLike: TypeAlias = "str | BaseChatModel | ModelFunction"
+
+DEFAULT_TIMEOUT = 120.0
+_RETRY_PAUSES = 5.0  # seconds that a client may spend between its attempts
+
+
+def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | None) -> Model:
+    if timeout is not None and not timeout > 0:
+        raise ValueError(f"timeout is in seconds and must be positive. Got {timeout!r}.")
+    if model is None:
+        model = os.environ.get("OPTUNA_LLM_MODEL", "").strip() or f"local:{DEFAULT_MODEL}"
+    seconds = timeout or DEFAULT_TIMEOUT
+
+    if isinstance(model, str) and not model.startswith("local:"):
+        _check_url(base_url)
+        recipe = partial(clients.connect, model.strip(), base_url, seconds)
+        return HostedModel(recipe(), recipe, seconds * (1 + clients.N_RETRIES) + _RETRY_PAUSES)
+    if base_url:
+        raise ValueError('base_url needs the name of a model on that server: model="openai:NAME".')
+    if isinstance(model, str):
+        return LocalModel(model.removeprefix("local:"))
+    if hasattr(model, "invoke"):
+        return HostedModel(model, clients.recipe_for(model), seconds)  # type: ignore[arg-type]
+    if callable(model):
+        return FunctionModel(model, timeout)
+    raise TypeError(
+        'model takes a name such as "anthropic:..." or "local:...", a LangChain chat model, or a '
+        f"function (prompt, schema) -> str. Got a {type(model).__name__}."
+    )
+
+
+def _check_url(base_url: str | None) -> None:
+    if not base_url:
+        return
+    url = urlsplit(base_url)
+    if url.scheme not in ("http", "https") or not url.hostname:
+        raise ValueError('base_url must be a full URL, such as "http://localhost:11434/v1".')
+    if url.username or url.password or url.query:
+        raise ValueError(
+            "base_url may not hold a user, password or query, as it goes into pickles. "
+            "Set OPENAI_API_KEY or ANTHROPIC_API_KEY instead."
+        )

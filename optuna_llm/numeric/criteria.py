@@ -1,0 +1,32 @@
+"""The four criteria of Multi-Agent LLMs for Adaptive Acquisition, section 3.1."""
+
+import numpy as np
+
+from optuna_llm.numeric.domain import Array
+from optuna_llm.numeric.evidence import Evidence
+from optuna_llm.numeric.gaussian_process import GaussianProcess
+from optuna_llm.numeric.gaussian_process import squared_gaps
+
+_N_TRIALS = 120
+
+
+def score_criteria(candidates: Array, evidence: Evidence) -> dict[str, Array]:
+    """Each criterion for each candidate, scaled so that the candidates span [0, 1]."""
+    gaps = squared_gaps(evidence.domain, candidates, evidence.tried[-_N_TRIALS:])
+    distances = np.sqrt(gaps.sum(axis=2))
+    density = np.exp(-((distances / (np.median(distances) or 1)) ** 2)).mean(axis=1)
+    criteria = {
+        "exploitation": -_predict_rank(candidates, evidence),
+        "informativeness": distances.min(axis=1),
+        "diversity": distances.mean(axis=1),
+        "representativeness": density,
+    }
+    return {name: (v - v.min()) / (np.ptp(v) or 1) for name, v in criteria.items()}
+
+
+def _predict_rank(candidates: Array, evidence: Evidence) -> Array:
+    best = evidence.ranking[:_N_TRIALS]
+    ranks = np.linspace(-1.7, 1.7, len(best))
+    return GaussianProcess.fit(evidence.domain, evidence.points[best], ranks).predict(candidates)[
+        0
+    ]

@@ -1,0 +1,153 @@
+"""Multi-Agent LLMs for Adaptive Acquisition in Bayesian Optimization (arXiv:2603.28959), 3.2."""
+
+from collections.abc import Sequence
+from typing import Literal
+from typing import Unpack
+
+import numpy as np
+
+from optuna_llm.llm import fields
+from optuna_llm.llm.briefing import Briefing
+from optuna_llm.llm.briefing import join
+from optuna_llm.llm.briefing import result
+from optuna_llm.llm.briefing import section
+from optuna_llm.llm.form import Form
+from optuna_llm.numeric import search
+from optuna_llm.numeric.criteria import score_criteria
+from optuna_llm.samplers.arguments import check_choice
+from optuna_llm.samplers.base import LLMSampler
+from optuna_llm.samplers.base import Options
+from optuna_llm.samplers.turn import Turn
+from optuna_llm.space import Configuration
+from optuna_llm.study.front import Front
+from optuna_llm.study.records import Record
+from optuna_llm.study.snapshot import Snapshot
+
+Criterion = Literal["exploitation", "informativeness", "diversity", "representativeness"]
+
+_DEFINITIONS: dict[Criterion, str] = {
+    "exploitation": "likely to improve on the best result, judging by the trials so far",
+    "informativeness": "in an unexplored region, far from the nearest trial",
+    "diversity": "far from the trials as a whole, for global coverage",
+    "representativeness": "close to where trials cluster, so typical of the sampled domain",
+}
+_N_STARTUP_TRIALS = 3
+_N_CANDIDATES = 3
+_N_RECENT = 5
+
+_WEIGH = "Weigh the criteria for the next trial, with weights that sum to 1."
+_GENERATE = f"Propose {_N_CANDIDATES} new configurations that maximize the weighted sum."
+
+
+class LLMAcquisitionSampler(LLMSampler):
+    """One agent weighs exploitation against exploration, and another proposes under its weights.
+
+    After three start-up trials, each trial takes two calls. The criteria are computed in code,
+    and the candidate with the best weighted sum runs. From `Multi-Agent LLMs for Adaptive
+    Acquisition <https://arxiv.org/abs/2603.28959>`_.
+
+    Args:
+        criteria: Those to weigh, of ``"exploitation"``, ``"informativeness"``, ``"diversity"``
+            and ``"representativeness"``. All by default; the paper's ablations use pairs.
+        single_agent: The paper's baseline, in which one call gives weights and candidates.
+        numeric_candidates: Whether the numeric search's best points compete with the model's
+            candidates. ``False`` is the paper's form.
+        options: See :class:`LLMSampler`.
+    """
+
+    def __init__(
+        self,
+        *,
+        criteria: Sequence[Criterion] | None = None,
+        single_agent: bool = False,
+        numeric_candidates: bool = True,
+        **options: Unpack[Options],
+    ) -> None:
+        if isinstance(criteria, str) or (criteria is not None and not criteria):
+            raise ValueError(f"criteria takes a list of some of {list(_DEFINITIONS)}.")
+        super().__init__(**options)
+        names = dict.fromkeys(criteria or _DEFINITIONS)
+        self._criteria = [check_choice("Each criterion", name, Criterion) for name in names]
+        self._single_agent = single_agent
+        self._numeric_candidates = numeric_candidates
+
+    def _propose(self, turn: Turn) -> Record:
+        snapshot, briefing = turn.snapshot, turn.briefing
+        if snapshot.current.number == 0:
+            answer = turn.ask(self._form(briefing))
+            return Record("model", answer["rationale"], params=answer["configuration"])
+        if not snapshot.finished or len(snapshot.trials) < _N_STARTUP_TRIALS:
+            return turn.search()
+
+        strategy = generation = turn.ask(self._form(briefing))
+        if not self._single_agent:
+            generation = turn.ask(self._generation_form(briefing, strategy["weights"]))
+        proposed = generation["configurations"]
+        winner = self._select(snapshot, proposed, strategy["weights"])
+
+        won = winner in proposed
+        reason = generation["rationale"] if won else "A numeric candidate scored best."
+        return Record(
+            "model" if won else "numeric",
+            " ".join(dict.fromkeys([strategy["rationale"], reason])),
+            params=winner,
+            incumbent=snapshot.ranked[0].number,
+            weights=strategy["weights"],
+        )
+
+    def _select(
+        self, snapshot: Snapshot, candidates: list[Configuration], weights: dict[str, float]
+    ) -> Configuration:
+        space, evidence, view = snapshot.space, snapshot.evidence, snapshot.branches.view
+        if self._numeric_candidates:
+            points = search.shortlist(evidence, snapshot.rng, _N_CANDIDATES, view)
+            candidates = [*candidates, *map(space.decode, points)]
+        scores = score_criteria(view(space.encode(candidates)), evidence)
+        return candidates[np.argmax(sum(w * scores[name] for name, w in weights.items()))]
+
+    def _form(self, briefing: Briefing) -> Form:
+        """The strategy agent's prompt, or the single agent's."""
+        snapshot = briefing.snapshot
+        if snapshot.current.number == 0:
+            request = "Propose the configuration that you expect to do best."
+            return Form(
+                join(briefing.goal(), briefing.subject(), request), briefing.revision(None)
+            )
+        progress, situation = _progress(snapshot)
+        weights = fields.weights(self._criteria, situation)
+        criteria = section(
+            "Criteria", "\n".join(f"- {c}: {_DEFINITIONS[c]}" for c in self._criteria)
+        )
+        if not self._single_agent:
+            return Form(join(briefing.goal(), progress, criteria, _WEIGH), weights)
+        text = join(_landscape(briefing), progress, criteria, f"{_WEIGH} {_GENERATE}")
+        return Form(text, weights, fields.configurations(snapshot, briefing.task, _N_CANDIDATES))
+
+    def _generation_form(self, briefing: Briefing, weights: dict[str, float]) -> Form:
+        lines = (f"- {c}, weight {weights[c]:.2f}: {_DEFINITIONS[c]}" for c in self._criteria)
+        text = join(_landscape(briefing), section("Search policy", "\n".join(lines)), _GENERATE)
+        return Form(text, fields.configurations(briefing.snapshot, briefing.task, _N_CANDIDATES))
+
+
+def _landscape(briefing: Briefing) -> str:
+    best = next(iter(briefing.snapshot.ranked), None)
+    return join(briefing.goal(), briefing.subject(), briefing.history(), briefing.findings(best))
+
+
+def _progress(snapshot: Snapshot) -> tuple[str, str]:
+    """A summary of the search, and the same in one coarse line for a small model."""
+    front = Front()
+    gains = [trial for trial in snapshot.finished if front.offer(trial)]
+    n_stalled = sum(not gains or trial.number > gains[-1].number for trial in snapshot.finished)
+    lines = [
+        f"{len(snapshot.finished)} trials have finished, over {len(snapshot.space)} parameters.",
+        f"Trials since the last gain: {n_stalled}.",
+        "Latest gains: "
+        + "; ".join(f"{result(t)} at trial {t.number}" for t in gains[-_N_RECENT:]),
+        "Latest trials:",
+    ]
+    for trial in snapshot.finished[-_N_RECENT:]:
+        used = trial.record.weights.items() if trial.record else ()
+        lines.append(", ".join([f"- {result(trial)}", *(f"{c} {w:.2f}" for c, w in used)]))
+    situation = "The search has stalled." if n_stalled >= _N_RECENT else "The search is improving."
+    return section("Progress", "\n".join(lines)), situation

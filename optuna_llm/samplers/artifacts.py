@@ -1,0 +1,113 @@
+"""Optimising an object that no distribution can express: Greedy Is a Strong Default, 3.1."""
+
+from dataclasses import replace
+import json
+from typing import TYPE_CHECKING
+from typing import Any
+from typing import TypeVar
+
+from optuna import Trial
+from optuna import TrialPruned
+from optuna.trial import FrozenTrial
+
+from optuna_llm.numeric import search
+from optuna_llm.samplers.climbing import ClimbingSampler
+from optuna_llm.samplers.turn import NO_ANSWER
+from optuna_llm.samplers.turn import Turn
+from optuna_llm.study import records
+from optuna_llm.study import storage
+from optuna_llm.study.records import Record
+from optuna_llm.study.search_space import learn_space
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+T = TypeVar("T", bound="BaseModel")
+
+
+def suggest_artifact(
+    trial: Trial, name: str, kind: type[T], *, initial: T | dict[str, Any] | None = None
+) -> T:
+    """Return an object that the model has revised from the incumbent's and its diagnostics.
+
+    It needs :class:`LLMGreedySampler`, :class:`LLMAnnealingSampler` or :class:`OPROLiteSampler`.
+    The object is validated, stored on the trial as JSON, and never executed.
+
+    When the model gives no artifact, the incumbent's is returned if the trial has new parameters
+    to try with it. Otherwise the trial is pruned before it costs anything, and if the model will
+    not be asked again, the study stops.
+
+    Example:
+        .. code-block:: python
+
+            def objective(trial):
+                rules = suggest_artifact(trial, "rules", Rules, initial=first_draft)
+                trial.set_user_attr("mistakes", mistakes(rules, training_rows))
+                return accuracy(rules, validation_rows)
+
+    Args:
+        trial: The running trial.
+        name: The artifact's name within the study.
+        kind: A Pydantic model. Its docstrings and field descriptions reach the language model.
+        initial: The artifact of the first trial. Without one, the model writes it.
+    """
+    # Pydantic takes as long to import as Optuna does.
+    from optuna_llm.llm.artifact_briefing import ArtifactBriefing
+    from optuna_llm.llm.artifact_briefing import dump
+
+    if not isinstance(trial, Trial) or records.ARTIFACT_PREFIX + name in trial.user_attrs:
+        return get_artifact(trial, name, kind)
+    sampler = trial.study.sampler
+    if not isinstance(sampler, ClimbingSampler):
+        raise TypeError(
+            f"{type(sampler).__name__} cannot propose an artifact. "
+            "Use LLMGreedySampler, LLMAnnealingSampler or OPROLiteSampler."
+        )
+    trials = storage.read_trials(trial.study)
+    turn = sampler._open_turn(trial.study, trials[trial.number], learn_space({}, trials))
+    briefing = ArtifactBriefing(
+        turn.snapshot, sampler._task, sampler._diagnostics, name, kind=kind
+    )
+    turn = replace(turn, briefing=briefing)
+
+    is_first = all(t.is_finished for t in turn.snapshot.trials if t.number < trial.number)
+    if initial is not None and is_first and not briefing.tried:
+        data, record = dump(kind.model_validate(initial)), Record("user")
+    else:
+        data, record = _revise(sampler, turn)
+    sampler._write(turn.writer, record := record.following(turn.snapshot.current.record))
+    turn.writer.show_record(record)
+
+    if data is None:
+        data = _keep_incumbent(sampler, turn, name, record)
+    trial.set_user_attr(records.ARTIFACT_PREFIX + name, data)
+    return get_artifact(trial, name, kind)
+
+
+def get_artifact(trial: Trial | FrozenTrial, name: str, kind: type[T]) -> T:
+    """Return the artifact that a trial used, as in ``get_artifact(study.best_trial, ...)``."""
+    if (key := records.ARTIFACT_PREFIX + name) not in trial.user_attrs:
+        raise KeyError(f"Trial {trial.number} has no artifact named {name!r}.")
+    return kind.model_validate_json(json.dumps(trial.user_attrs[key]))
+
+
+def _revise(sampler: ClimbingSampler, turn: Turn) -> tuple[Any, Record]:
+    """The artifact is ``None`` when the model gives none, and the record says why."""
+    climb = sampler._replay(turn.snapshot)
+    if climb.is_over:
+        return None, Record("numeric", "The model's rounds are over.")
+    try:
+        return sampler._revise(turn, climb)
+    except NO_ANSWER as error:
+        return None, sampler._excuse(error, turn)
+
+
+def _keep_incumbent(sampler: ClimbingSampler, turn: Turn, name: str, record: Record) -> Any:
+    snapshot = turn.snapshot
+    incumbent = sampler._replay(snapshot).front.incumbent
+    has_news = snapshot.space and not search.is_exhausted(snapshot.evidence)
+    if has_news and incumbent and name in incumbent.artifacts:
+        return incumbent.artifacts[name]
+    if record.source != "fallback":
+        storage.stop(snapshot.study)
+    raise TrialPruned(f"There is no new {name!r} to try. {record.rationale}")

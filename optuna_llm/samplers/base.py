@@ -1,0 +1,256 @@
+"""The base that speaks Optuna's protocol, so that each sampler is only a policy."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from collections.abc import Mapping
+from collections.abc import Sequence
+import copy
+from dataclasses import replace
+import secrets
+from typing import Any
+from typing import TypedDict
+import warnings
+
+import numpy as np
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
+from optuna.trial import TrialState
+from optuna.trial import create_trial
+
+from optuna_llm.credentials import redact
+from optuna_llm.errors import ModelError
+from optuna_llm.errors import OptunaLLMWarning
+from optuna_llm.llm.briefing import Briefing
+from optuna_llm.llm.budget import Budget
+from optuna_llm.llm.form import Form
+from optuna_llm.llm.models import ModelLike
+from optuna_llm.llm.models import resolve
+from optuna_llm.llm.question import Model
+from optuna_llm.numeric import search
+from optuna_llm.samplers import independent
+from optuna_llm.samplers.arguments import OnError
+from optuna_llm.samplers.arguments import check_choice
+from optuna_llm.samplers.arguments import check_space
+from optuna_llm.samplers.arguments import check_text
+from optuna_llm.samplers.turn import NO_ANSWER
+from optuna_llm.samplers.turn import BudgetSpent
+from optuna_llm.samplers.turn import Turn
+from optuna_llm.space import Space
+from optuna_llm.space import check_limits
+from optuna_llm.study import records
+from optuna_llm.study import storage
+from optuna_llm.study.diagnostics import Diagnostics
+from optuna_llm.study.records import Record
+from optuna_llm.study.search_space import learn_space
+from optuna_llm.study.snapshot import Snapshot
+from optuna_llm.study.storage import TrialWriter
+
+_N_CLAIMS = 8
+
+
+class Options(TypedDict, total=False):
+    """The arguments of :class:`LLMSampler`, for subclasses to pass on."""
+
+    model: "ModelLike | None"
+    base_url: str | None
+    timeout: float | None
+    task: str | None
+    search_space: Mapping[str, BaseDistribution] | None
+    diagnostics: bool | Collection[str]
+    budget: Budget | None
+    on_error: OnError
+    seed: int | None
+
+
+class LLMSampler(BaseSampler):
+    """The base of all five samplers, which take these arguments.
+
+    A sampler keeps no state: each decision follows from the stored trials. So a study can be
+    resumed, or shared by threads, processes and machines, like any other.
+
+    Args:
+        model: ``"anthropic:..."``, ``"openai:..."`` or another LangChain provider string;
+            ``"local:..."`` with a GGUF path or hub file; a LangChain chat model; or a function
+            ``(prompt, schema) -> str``. By default ``OPTUNA_LLM_MODEL`` if it is set, and else
+            the embedded model, with which nothing leaves the machine.
+        base_url: The address of an OpenAI-compatible or Anthropic-compatible server.
+        timeout: Seconds for one request to a hosted model or a function. The default is 120 for
+            the former and none for the latter.
+        task: What is being tuned, in your own words.
+        search_space: Distributions by name, which let the model choose trial 0. Without them,
+            trial 0 is the centre of the space, and reveals it.
+        diagnostics: The user attrs that the model may see. ``True`` shows all but test results
+            and credentials, ``False`` none, and a list of names or ``fnmatch`` patterns exactly
+            those, even if they name a test set.
+        budget: A cap on calls, tokens or dollars for the whole study.
+        on_error: What to do after a fault that may pass, such as an outage or two bad replies:
+            ``"fallback"`` warns and lets the numeric search choose; ``"raise"`` raises
+            :class:`ModelError`. A wrong key or name always raises :class:`ModelSetupError`.
+        seed: Makes a study repeatable, if the model is deterministic.
+    """
+
+    def __init__(
+        self,
+        *,
+        model: "ModelLike | None" = None,
+        base_url: str | None = None,
+        timeout: float | None = None,
+        task: str | None = None,
+        search_space: Mapping[str, BaseDistribution] | None = None,
+        diagnostics: bool | Collection[str] = True,
+        budget: Budget | None = None,
+        on_error: OnError = "fallback",
+        seed: int | None = None,
+    ) -> None:
+        if not isinstance(budget, Budget | None):
+            raise TypeError(f"budget takes a Budget, such as Budget(calls=20). Got {budget!r}.")
+        self._task = redact(check_text("task", task or ""))
+        self._search_space = check_space(search_space or {})
+        self._diagnostics = Diagnostics(diagnostics)
+        self._budget = budget
+        self._on_error = check_choice("on_error", on_error, OnError)
+        self._seed = secrets.randbits(64) if seed is None else int(seed) % 2**64
+        self._model = self._connect(model, base_url, timeout)
+
+    @abstractmethod
+    def _propose(self, turn: Turn) -> Record:
+        """The policy: decide one trial."""
+
+    @abstractmethod
+    def _form(self, briefing: Briefing) -> Form:
+        """The policy's first question to its model."""
+
+    def _conclude(self, study: Study, ended: FrozenTrial) -> None:
+        """The policy's last word on a trial, which has its result but can still be written to."""
+
+    def preview(self, study: Study) -> str:
+        """Return the prompt that the model would get if it were asked now. Nothing is sent."""
+        trials = storage.read_trials(study)
+        if not (space := learn_space(self._search_space, trials)):
+            raise ValueError(
+                "There is no space to describe yet. Run a trial or pass search_space."
+            )
+        upcoming = create_trial(state=TrialState.RUNNING)
+        upcoming.number = len(trials)
+        return self._form(self._open_turn(study, upcoming, space).briefing).prompt
+
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        writer = TrialWriter(study, trial)
+        if trial.params:  # A retry, whose attrs are copies: the first try has paid.
+            paid = (name for name in records.AMOUNTS if records.PREFIX + name in trial.user_attrs)
+            writer.show(**dict.fromkeys(paid, 0))
+        elif trial.system_attrs.get("fixed_params"):
+            self._write(writer, Record("user"))
+            writer.show(source="user")
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        return dict(learn_space(self._search_space, storage.read_trials(study)))
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        if not (space := Space(search_space)):
+            return {}
+        turn = self._open_turn(study, trial, space)
+        record = self._claim(turn, self._decide(turn))
+        turn.writer.show_record(record)
+        return {name: record.params[name] for name in space}
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        check_limits({**trial.distributions, param_name: param_distribution})
+        space = Space({param_name: param_distribution})
+        writer = TrialWriter(study, trial)
+        snapshot = Snapshot(study, trial, space, self._seed)
+        if not (record := snapshot.current.record):
+            opening = "A space-filling point." if snapshot.running else "The centre of the space."
+            writer.show_record(record := Record("numeric", opening))
+        for attempt in range(_N_CLAIMS):
+            rng = np.random.default_rng([self._seed, trial.number, len(trial.params), attempt])
+            value = independent.choose(snapshot, param_name, rng)
+            was_taken = independent.is_taken(snapshot, param_name, value)
+            self._write(writer, replace(record, late=record.late | {param_name: value}))
+            snapshot = Snapshot(study, trial, space, self._seed)
+            if was_taken or not independent.is_taken(snapshot, param_name, value):
+                break
+        return value
+
+    def after_trial(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        state: TrialState,
+        values: Sequence[float] | None,
+    ) -> None:
+        if trial.params or records.read_record(trial):
+            ended = copy.copy(trial)
+            ended.state, ended.values = state, values
+            self._conclude(study, ended)
+
+    def _connect(
+        self, model: "ModelLike | None", base_url: str | None, timeout: float | None
+    ) -> Model:
+        connected = resolve(model, base_url, timeout)
+        if self._budget and self._budget.usd is not None and not connected.is_priced:
+            raise ValueError(
+                "Budget(usd=) needs a model with a known price, and this one has none. "
+                "Use Budget(tokens=) or Budget(calls=)."
+            )
+        return connected
+
+    def _open_turn(self, study: Study, trial: FrozenTrial, space: Space) -> Turn:
+        snapshot = Snapshot(study, trial, space, self._seed)
+        return Turn(Briefing(snapshot, self._task, self._diagnostics), self._model, self._budget)
+
+    def _decide(self, turn: Turn) -> Record:
+        if not turn.snapshot.has_artifacts and search.is_exhausted(turn.snapshot.evidence):
+            return replace(turn.search(), rationale="Every configuration has been tried.")
+        try:
+            return self._propose(turn)
+        except NO_ANSWER as error:
+            return replace(self._excuse(error, turn), params=turn.search().params)
+
+    def _excuse(self, error: Exception, turn: Turn) -> Record:
+        """The record of a trial that has to do without the model."""
+        if isinstance(error, ModelError):
+            if self._on_error == "raise":
+                raise error
+            warnings.warn(
+                f"Trial {turn.snapshot.current.number} falls back to a choice made without the "
+                f'model. {error} (Pass on_error="raise" to stop instead.)',
+                OptunaLLMWarning,
+                stacklevel=2,
+            )
+        return Record("numeric" if isinstance(error, BudgetSpent) else "fallback", str(error))
+
+    def _claim(self, turn: Turn, record: Record) -> Record:
+        """Store a proposal, then check that no other worker has made the same one meanwhile."""
+        earlier = turn.snapshot.current.record  # from an artifact of the same trial
+        for _ in range(_N_CLAIMS):
+            before = turn.snapshot
+            self._write(turn.writer, merged := record.following(earlier))
+            turn = self._open_turn(before.study, before.current.trial, before.space)
+            now = turn.snapshot
+            if (
+                now.has_no_news(before)
+                or now.is_new(record.params)
+                or not before.is_new(record.params)
+            ):
+                break
+            rationale = "Another worker took the first choice, so the numeric search chose."
+            record = replace(
+                record, source="numeric", rationale=rationale, params=turn.search().params
+            )
+        return merged
+
+    def _write(self, writer: TrialWriter, record: Record) -> None:
+        writer.write_record(replace(record, sampler=type(self).__name__))

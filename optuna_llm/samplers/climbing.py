@@ -1,0 +1,110 @@
+"""Propose, evaluate, accept: the loop of Greedy Is a Strong Default (arXiv:2603.27415), 2.1."""
+
+from dataclasses import replace
+from typing import Any
+from typing import Unpack
+
+from optuna import Study
+from optuna.trial import FrozenTrial
+
+from optuna_llm.llm.briefing import Briefing
+from optuna_llm.llm.briefing import join
+from optuna_llm.llm.briefing import result
+from optuna_llm.llm.briefing import section
+from optuna_llm.llm.form import Form
+from optuna_llm.samplers.arguments import OnPlateau
+from optuna_llm.samplers.arguments import check_choice
+from optuna_llm.samplers.base import LLMSampler
+from optuna_llm.samplers.base import Options
+from optuna_llm.samplers.climb import Climb
+from optuna_llm.samplers.climb import Rules
+from optuna_llm.samplers.climb import is_attempt
+from optuna_llm.samplers.turn import Turn
+from optuna_llm.space import Space
+from optuna_llm.study import storage
+from optuna_llm.study.observation import Observation
+from optuna_llm.study.records import Record
+from optuna_llm.study.snapshot import Snapshot
+from optuna_llm.study.snapshot import observe
+
+
+class ClimbingSampler(LLMSampler):
+    """The model revises an incumbent, and a rule accepts or rejects the revision."""
+
+    def __init__(self, rules: Rules, on_plateau: OnPlateau, **options: Unpack[Options]) -> None:
+        super().__init__(**options)
+        self._rules = rules
+        self._on_plateau = check_choice("on_plateau", on_plateau, OnPlateau)
+
+    def _propose(self, turn: Turn) -> Record:
+        climb = self._replay(turn.snapshot)
+        if climb.is_over:
+            record = turn.search()
+            return replace(record, rationale=f"The model's rounds are over. {record.rationale}")
+        params, record = self._revise(turn, climb)
+        return replace(record, params=params)
+
+    def _revise(self, turn: Turn, climb: Climb) -> tuple[Any, Record]:
+        """A new configuration or artifact, whichever the turn's briefing describes."""
+        answer = turn.ask(self._form(turn.briefing))
+        return answer[turn.briefing.noun], revision_record(answer, climb.front.incumbent)
+
+    def _form(self, briefing: Briefing) -> Form:
+        climb = self._replay(briefing.snapshot)
+        incumbent = climb.front.incumbent
+        return Form(investigation(briefing, climb, incumbent), briefing.revision(incumbent))
+
+    def _tolerates(self, turn: Turn, climb: Climb, trial: Observation) -> bool:
+        """Whether to accept an attempt even if it is no gain."""
+        return False
+
+    def _conclude(self, study: Study, ended: FrozenTrial) -> None:
+        turn = self._open_turn(study, ended, Space({}))
+        (trial,) = observe(study, [ended])
+        climb = self._replay(turn.snapshot)
+        accepted = climb.front.is_gain(trial)
+        tolerated = is_attempt(trial, type(self).__name__) and self._tolerates(turn, climb, trial)
+        if trial.record and tolerated and not accepted:
+            accepted, trial.record = True, replace(trial.record, tolerated=True)
+            self._write(turn.writer, trial.record)
+        turn.writer.show(accepted=int(accepted))
+
+        # With only artifacts, there is no numeric search to continue with.
+        if self._on_plateau == "stop" or (trial.artifacts and not trial.params):
+            trials = sorted([*turn.snapshot.trials, trial], key=lambda t: t.number)
+            if Climb(trials, self._rules, type(self).__name__, len(trials)).is_over:
+                storage.stop(study)
+
+    def _replay(self, snapshot: Snapshot) -> Climb:
+        return Climb(snapshot.trials, self._rules, type(self).__name__, snapshot.current.number)
+
+
+def investigation(
+    briefing: Briefing, climb: Climb, incumbent: Observation | None, *notes: str
+) -> str:
+    """The Investigator's prompt (section 2.5)."""
+    noun = briefing.noun
+    if incumbent:
+        best = section(
+            f"Incumbent: trial {incumbent.number}, {result(incumbent)}", briefing.show(incumbent)
+        )
+        request = (
+            f"Diagnose what holds the incumbent back, and propose a whole new {noun} to beat it. "
+            "Change as much as the evidence supports, and do not retry what was rejected."
+        )
+    else:
+        best, request = "", f"Propose the {noun} that you expect to do best."
+    history = briefing.history(climb.verdicts)
+    return join(
+        briefing.goal(),
+        briefing.subject(),
+        history,
+        best,
+        briefing.findings(incumbent),
+        *notes,
+        request,
+    )
+
+
+def revision_record(answer: dict[str, Any], incumbent: Observation | None) -> Record:
+    return Record("model", answer["rationale"], incumbent=incumbent.number if incumbent else None)

@@ -1,0 +1,118 @@
+"""Hill climbing and its variants: Greedy Is a Strong Default, sections 2.2, 2.4 and 3.4."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+from typing import Unpack
+
+from optuna_llm.llm.briefing import Briefing
+from optuna_llm.llm.briefing import section
+from optuna_llm.llm.form import Field
+from optuna_llm.llm.form import Form
+from optuna_llm.llm.models import ModelLike
+from optuna_llm.llm.parsing import BadReply
+from optuna_llm.llm.values import quote
+from optuna_llm.samplers.arguments import OnPlateau
+from optuna_llm.samplers.arguments import check_text
+from optuna_llm.samplers.base import Options
+from optuna_llm.samplers.climb import Climb
+from optuna_llm.samplers.climb import Rules
+from optuna_llm.samplers.climbing import ClimbingSampler
+from optuna_llm.samplers.climbing import investigation
+from optuna_llm.samplers.climbing import revision_record
+from optuna_llm.samplers.turn import Turn
+from optuna_llm.space import Configuration
+from optuna_llm.study.front import Front
+from optuna_llm.study.observation import Observation
+from optuna_llm.study.records import Record
+from optuna_llm.study.snapshot import Snapshot
+
+
+class LLMGreedySampler(ClimbingSampler):
+    """The model revises the best trial from its diagnostics; only a strict gain is accepted.
+
+    One trial is one attempt. A round ends with a gain or is skipped after three attempts, and two
+    skipped rounds in a row are the plateau. From `Greedy Is a Strong Default
+    <https://arxiv.org/abs/2603.27415>`_.
+
+    Args:
+        directives: Parallel investigators. A round has one trial for each directive, all from
+            the same incumbent, and the best is accepted. They run side by side under ``n_jobs``.
+        advisor: A second model, in any form that ``model`` takes. It is consulted once a round,
+            and the proposer must adopt at least one of its changes.
+        on_plateau: ``"continue"`` gives the remaining trials to the numeric search, with no more
+            model calls. ``"stop"`` stops the study.
+        options: See :class:`LLMSampler`.
+    """
+
+    def __init__(
+        self,
+        *,
+        directives: Sequence[str] | None = None,
+        advisor: "ModelLike | None" = None,
+        on_plateau: OnPlateau = "continue",
+        **options: Unpack[Options],
+    ) -> None:
+        if isinstance(directives, str):
+            raise TypeError("directives takes a list, with one text for each investigator.")
+        self._directives = [check_text("A directive", text) for text in directives or ()]
+        rules = Rules(len(self._directives) or 3, side_by_side=bool(directives), n_skips=2)
+        super().__init__(rules, on_plateau, **options)
+        self._advisor = (
+            None if advisor is None else self._connect(advisor, None, options.get("timeout"))
+        )
+
+    def _revise(self, turn: Turn, climb: Climb) -> tuple[Any, Record]:
+        briefing = turn.briefing
+        incumbent = self._incumbent(turn.snapshot, climb)
+        advice = (
+            self._consult_advisor(turn, climb, incumbent) if self._advisor and incumbent else {}
+        )
+        answer = turn.ask(self._form(briefing, advice))
+        record = revision_record(answer, incumbent)
+        return answer[briefing.noun], replace(
+            record, advice={briefing.name: advice} if advice else {}
+        )
+
+    def _form(self, briefing: Briefing, advice: dict[str, Any] | None = None) -> Form:
+        climb = self._replay(briefing.snapshot)
+        incumbent = self._incumbent(briefing.snapshot, climb)
+        field, notes = briefing.revision(incumbent), []
+        if self._directives and briefing.snapshot.current.number > 0:
+            notes.append(section("Your directive", self._directives[len(climb.open_round)]))
+        if advice and incumbent:
+            suggested = advice[briefing.noun]
+            if briefing.noun == "configuration":
+                suggested = {k: v for k, v in suggested.items() if incumbent.params.get(k) != v}
+                field = _must_adopt(field, suggested)
+            body = f"{advice['rationale']}\n{quote(suggested)}\nAdopt at least one of its changes."
+            notes.append(section("An advisor's suggestions", body))
+        return Form(investigation(briefing, climb, incumbent, *notes), field)
+
+    def _incumbent(self, snapshot: Snapshot, climb: Climb) -> Observation | None:
+        """Parallel investigators all start from the best trial as it was when the round began."""
+        if not (self._directives and climb.open_round):
+            return climb.front.incumbent
+        first = climb.open_round[0]
+        return Front(t for t in snapshot.finished if t.ended_before(first)).incumbent
+
+    def _consult_advisor(self, turn: Turn, climb: Climb, incumbent: Observation) -> dict[str, Any]:
+        briefing = turn.briefing
+        for attempt in climb.open_round:
+            if attempt.record and briefing.name in attempt.record.advice:
+                return dict(attempt.record.advice[briefing.name])
+        form = Form(investigation(briefing, climb, incumbent), briefing.revision(incumbent))
+        return turn.ask(form, self._advisor)
+
+
+def _must_adopt(field: Field, changes: Configuration) -> Field:
+    def adopts(configuration: Configuration) -> bool:
+        return not changes or any(configuration.get(k) == v for k, v in changes.items())
+
+    def read(value: Any) -> Any:
+        if not adopts(configuration := field.read(value)):
+            raise BadReply(f"it adopts none of the advisor's changes, {quote(changes)}")
+        return configuration
+
+    cue = field.cue and replace(field.cue, incumbent={**(field.cue.incumbent or {}), **changes})
+    return replace(field, read=read, cue=cue)

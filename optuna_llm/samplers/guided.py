@@ -1,0 +1,107 @@
+"""The recommended sampler: the model advises, and a numeric search checks and refines."""
+
+import math
+
+from optuna_llm.llm import fields
+from optuna_llm.llm.briefing import Briefing
+from optuna_llm.llm.briefing import join
+from optuna_llm.llm.form import Form
+from optuna_llm.samplers.base import LLMSampler
+from optuna_llm.samplers.turn import Turn
+from optuna_llm.study.front import Front
+from optuna_llm.study.observation import Observation
+from optuna_llm.study.records import Record
+from optuna_llm.study.snapshot import Snapshot
+
+_N_CONFIGURATIONS = 3
+_PATIENCE = 5  # trials without a gain, for a model whose every trial was the best
+_SHELF_LIFE = 20  # trials for which advice is kept in reserve
+
+_FIRST_REQUEST = (
+    "Give three configurations, the most promising first. Draw on what is known to work for "
+    "such tasks, and make the second and third real alternatives to the first."
+)
+_LATER_REQUEST = (
+    "A numeric search is refining the best trials, so small changes are of no use. Work out from "
+    "the results and diagnostics what it is missing, and give three new configurations that could "
+    "beat the best trial, the most promising first."
+)
+
+
+class LLMGuidedSampler(LLMSampler):
+    """The model gives advice, which must earn trust; a Gaussian process refines the results.
+
+    One call gives three ranked configurations. The first is run against the centre of the space,
+    and the others only if it wins, so bad advice costs about one trial. When the search stalls,
+    the model is asked again with the history and diagnostics: the worse its trials rank, the
+    longer it has to wait.
+
+    Example:
+        .. code-block:: python
+
+            sampler = LLMGuidedSampler(task="XGBoost on census data, 3:1 imbalance")
+            study = optuna.create_study(sampler=sampler)
+
+    See :class:`LLMSampler` for the arguments.
+    """
+
+    def _propose(self, turn: Turn) -> Record:
+        snapshot = turn.snapshot
+        consultations = [t for t in snapshot.consultations if _counts_as_advice(t)]
+        if not consultations or _is_due(snapshot, consultations):
+            answer = turn.ask(self._form(turn.briefing))
+            first, *reserve = answer["configurations"]
+            incumbent = snapshot.ranked[0].number if snapshot.ranked else None
+            return Record(
+                "model", answer["rationale"], params=first, reserve=reserve, incumbent=incumbent
+            )
+        return _from_reserve(snapshot, consultations[-1]) or turn.search()
+
+    def _form(self, briefing: Briefing) -> Form:
+        snapshot = briefing.snapshot
+        text = join(
+            briefing.goal(),
+            briefing.subject(),
+            briefing.history(
+                {t.number: "your advice" for t in snapshot.trials if t.source == "model"}
+            ),
+            briefing.findings(next(iter(snapshot.ranked), None)),
+            _LATER_REQUEST if len(snapshot.finished) > _PATIENCE else _FIRST_REQUEST,
+        )
+        return Form(text, fields.configurations(snapshot, briefing.task, _N_CONFIGURATIONS))
+
+
+def _counts_as_advice(trial: Observation) -> bool:
+    """An outage does not count, so the question stays open until the provider is back."""
+    if trial.record:
+        return trial.was_answered
+    return not trial.is_finished
+
+
+def _is_due(snapshot: Snapshot, consultations: list[Observation]) -> bool:
+    last = consultations[-1]
+    if last.record and not snapshot.space.keys() <= last.record.params.keys():
+        return True  # A branch has come to light that the model has not seen.
+    if not snapshot.ranked:
+        return False
+    rank = {trial.number: i / len(snapshot.ranked) for i, trial in enumerate(snapshot.ranked)}
+    standings = (rank.get(t.number, 0) if t.source == "model" else 1 for t in consultations)
+    patience = _PATIENCE * math.prod(1 + 3 * standing for standing in standings)
+    return snapshot.current.number - max(last.number, snapshot.ranked[0].number) > patience
+
+
+def _from_reserve(snapshot: Snapshot, advice: Observation) -> Record | None:
+    """The next configuration of the last advice, if its first beat everything before it."""
+    if not advice.record or snapshot.current.number > advice.number + _SHELF_LIFE:
+        return None
+    rivals = [t for t in snapshot.finished if t.number < max(advice.number, 2) and t is not advice]
+    if not rivals or not Front(rivals).is_gain(advice):
+        return None
+    n_used = sum(t.source == "model" for t in snapshot.trials if t.number > advice.number)
+    for params in advice.record.reserve[n_used:]:
+        if params.keys() >= snapshot.space.keys() and snapshot.is_new(params):
+            rationale = (
+                f"Advised along with trial {advice.number}, which won. {advice.record.rationale}"
+            )
+            return Record("model", rationale, params=params, incumbent=snapshot.ranked[0].number)
+    return None

@@ -1,0 +1,40 @@
+"""Choosing a parameter that the trial's proposal lacks: it is new, or its range has changed."""
+
+from typing import Any
+
+import numpy as np
+from optuna.distributions import CategoricalDistribution
+
+from optuna_llm.numeric import search
+from optuna_llm.numeric.evidence import Evidence
+from optuna_llm.space import Configuration
+from optuna_llm.space import nearest
+from optuna_llm.study.snapshot import Snapshot
+
+
+def choose(snapshot: Snapshot, name: str, rng: np.random.Generator) -> Any:
+    """The value nearest the proposal, or the centre, or else one that no twin has taken."""
+    space, record = snapshot.space, snapshot.current.record
+    distribution, proposal = space[name], record.params if record else {}
+    wanted = []
+    if name in proposal and not isinstance(distribution, CategoricalDistribution):
+        wanted.append(nearest(distribution, proposal[name]))
+    elif snapshot.current.number == 0 or not any(name in t.planned for t in snapshot.trials):
+        wanted.append(space.centre[name])
+    if wanted and not is_taken(snapshot, name, wanted[0]):
+        return wanted[0]
+    nothing, free = np.empty((0, 1)), np.array([np.nan])
+    taken = space.encode(_twins(snapshot, name))
+    evidence = Evidence(space.domain, nothing, nothing[:, 0], None, taken, free)
+    return space.decode(search.fill_space(evidence, rng))[name]
+
+
+def is_taken(snapshot: Snapshot, name: str, value: Any) -> bool:
+    return any(twin[name] == value for twin in _twins(snapshot, name))
+
+
+def _twins(snapshot: Snapshot, name: str) -> list[Configuration]:
+    """The configurations of other trials that equal the current one so far."""
+    so_far = snapshot.current.params.items()
+    planned = (t.params if t.is_finished else t.planned for t in snapshot.trials)
+    return [c for c in planned if name in c and all(c.get(k) == v for k, v in so_far)]

@@ -1,0 +1,100 @@
+"""The information barrier (Greedy Is a Strong Default, section 2.7): no test metric gets through.
+
+When in doubt it withholds. The user hears which attrs it caught, and can name them to let them by.
+"""
+
+from collections.abc import Collection
+from collections.abc import Mapping
+from itertools import islice
+import re
+from typing import Any
+
+import numpy as np
+
+from optuna_llm import credentials
+
+_MAX_DEPTH = 6
+_MAX_ITEMS = 100
+_MAX_TEXT = 20_000
+
+_TEST_SET = re.compile(r"test|(hold|held) ?out|\b(te|tst|oos)\b|out of sample|leaderboard")
+_INNOCENT = re.compile(
+    r"\b(la|fas|grea|shor|ligh|brigh|sof|smar|stric|tigh|hot|fit|flat|con|pro|at|py|unit)test\w*"
+)
+_FOLD_SCORE = re.compile(r"(split\d+|mean|std|rank)_test_(\w+)")
+_TRACEBACK_FRAME = re.compile(r'^ *File ".*\n( {4}.*\n)*', re.MULTILINE)
+
+_WITHHELD = object()
+
+
+class Barrier:
+    """Copies attrs without their test metrics and credentials, and notes what it left out."""
+
+    def __init__(self, *, allow_test_sets: bool = False) -> None:
+        self._allow_test_sets = allow_test_sets
+        self.withheld: set[str] = set()
+
+    def filter(self, attrs: Mapping[Any, Any], path: tuple[str, ...] = ()) -> dict[str, Any]:
+        kept = {}
+        for key, value in islice(attrs.items(), _MAX_ITEMS):
+            name = credentials.redact(str(key))
+            value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+            if credentials.is_credential(name, value) or self._is_test_key(name, attrs):
+                self._withhold((*path, name))
+            elif (value := self._filter_value(value, (*path, name))) is not _WITHHELD:
+                kept[name] = value
+        return kept
+
+    def _filter_value(self, value: Any, path: tuple[str, ...]) -> Any:
+        value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        if value is None or isinstance(value, int | float):
+            return value
+        if len(path) > _MAX_DEPTH:
+            return "..."
+        if not isinstance(value, Mapping | list | tuple | set):
+            return self._filter_text(str(value), path)
+        if self._is_labelled_secret(value):
+            return self._withhold(path)
+        if isinstance(value, Mapping):
+            return self.filter(value, path)
+        if all(isinstance(item, int | float) for item in value):
+            return list(value)
+        items = (self._filter_value(item, (*path, "")) for item in islice(value, _MAX_ITEMS))
+        return [item for item in items if item is not _WITHHELD]
+
+    def _filter_text(self, text: str, path: tuple[str, ...]) -> Any:
+        original = _TRACEBACK_FRAME.sub("", text)[:_MAX_TEXT]
+        lines = credentials.redact(original).split("\n")
+        # A heading such as "Test results:" speaks for all the lines below it.
+        end = next((i for i, line in enumerate(lines) if self._names_test_set(line)), len(lines))
+        if (kept := "\n".join(lines[:end])) != original:
+            self._withhold(path)
+        return kept if end else _WITHHELD
+
+    def _is_labelled_secret(self, group: Collection[Any]) -> bool:
+        """``{"split": "test", "auc": 0.9}`` and ``["password", "x"]`` name it in a value."""
+        items = list(islice(group.values() if isinstance(group, Mapping) else group, _MAX_ITEMS))
+        rows = [item for item in items if isinstance(item, list | tuple)]
+        headers = [row for row in rows if all(isinstance(cell, str) for cell in row)]
+        return any(
+            self._names_test_set(label) or credentials.is_credential(label, 0)
+            for label in (*items, *(cell for header in headers for cell in header[:_MAX_ITEMS]))
+            if isinstance(label, str) and len(label) <= 40
+        )
+
+    def _is_test_key(self, name: str, siblings: Mapping[Any, Any]) -> bool:
+        # scikit-learn calls its validation folds "test".
+        fold = _FOLD_SCORE.search(name)
+        if fold and (fold[2] == "score" or name.replace(fold[1], "split0", 1) in siblings):
+            name = name.replace("_test_", "_", 1)
+        return self._names_test_set(name)
+
+    def _names_test_set(self, text: str) -> bool:
+        spellings = (credentials.words(text), credentials.words(text.casefold()))
+        return not self._allow_test_sets and any(
+            _TEST_SET.search(_INNOCENT.sub("", spelling)) for spelling in spellings
+        )
+
+    def _withhold(self, path: tuple[str, ...]) -> object:
+        self.withheld.add(".".join(filter(None, path)))
+        return _WITHHELD

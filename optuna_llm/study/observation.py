@@ -1,0 +1,92 @@
+"""A trial as the samplers see it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+import math
+from typing import Any
+
+from optuna.trial import FrozenTrial
+from optuna.trial import TrialState
+
+from optuna_llm.space import Configuration
+from optuna_llm.study import records
+
+
+class Observation:
+    """A stored trial, its records, and its result turned into losses: lower is always better."""
+
+    def __init__(self, trial: FrozenTrial, signs: Sequence[int]) -> None:
+        self.trial = trial
+        self.number = trial.number
+        self.params = trial.params
+        self.state = trial.state
+        self.signs = signs
+
+    @property
+    def is_complete(self) -> bool:
+        return self.state == TrialState.COMPLETE
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state.is_finished()
+
+    @cached_property
+    def record(self) -> records.Record | None:
+        return records.read_record(self.trial)
+
+    @cached_property
+    def calls(self) -> list[records.Call]:
+        return records.get_calls(self.trial)
+
+    @property
+    def was_answered(self) -> bool:
+        """Whether the model replied, well or badly, as opposed to being down or not asked."""
+        return any(call.reply is not None for call in self.calls)
+
+    @property
+    def source(self) -> records.Source | None:
+        return self.record.source if self.record else None
+
+    @property
+    def artifacts(self) -> dict[str, Any]:
+        return {
+            key.removeprefix(records.ARTIFACT_PREFIX): value
+            for key, value in self.trial.user_attrs.items()
+            if key.startswith(records.ARTIFACT_PREFIX)
+        }
+
+    @property
+    def fixed(self) -> Configuration:
+        """What the user enqueued, and whatever the objective has drawn so far."""
+        return {**self.trial.system_attrs.get("fixed_params", {}), **self.params}
+
+    @property
+    def planned(self) -> Configuration:
+        """The whole configuration, even if the objective has not yet asked for all of it."""
+        return (self.record.params | self.record.late if self.record else {}) | self.fixed
+
+    @cached_property
+    def losses(self) -> list[float]:
+        values = self.trial.values if self.is_complete else [math.inf * s for s in self.signs]
+        return [sign * value for sign, value in zip(self.signs, values, strict=True)]
+
+    @cached_property
+    def constraints(self) -> dict[str, float]:
+        return self.trial.constraints
+
+    @cached_property
+    def violation(self) -> float:
+        """How far the trial is from feasible. One that did not complete is the farthest."""
+        if not self.is_complete:
+            return math.inf
+        return sum(max(value, 0.0) for value in self.constraints.values())
+
+    def ended_before(self, other: "Observation") -> bool:
+        end, start = self.trial.datetime_complete, other.trial.datetime_start
+        return bool(end and start and end <= start)
+
+    def covers(self, other: "Observation") -> bool:
+        """Whether this trial is at least as good: feasibility first, then every objective."""
+        if self.violation != other.violation:
+            return self.violation < other.violation
+        return all(mine <= theirs for mine, theirs in zip(self.losses, other.losses, strict=True))

@@ -1,0 +1,61 @@
+"""One finite number a trial for the numeric search, whatever became of the trial."""
+
+from collections.abc import Sequence
+import math
+
+import numpy as np
+from optuna.trial import TrialState
+
+from optuna_llm.numeric.domain import Array
+from optuna_llm.study.observation import Observation
+
+_FAILED = 1.1  # just past the worst result, on a scale where results span [0, 1]
+
+
+def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Array:
+    """Results span [0, 1], pruned trials fill the worse half of that, and failures come last."""
+    losses = np.full(len(trials), _FAILED)
+    scored = [i for i, t in enumerate(trials) if t.is_complete and math.inf not in t.losses]
+    if scored:
+        losses[scored] = _scalarise(np.array([trials[i].losses for i in scored]), rng)
+    pruned = [i for i, trial in enumerate(trials) if trial.state == TrialState.PRUNED]
+    pruned.sort(key=lambda i: _pruning_order(trials[i]))
+    median = np.median(losses[scored]) if scored else 0.0
+    losses[pruned] = np.linspace(median, 1, len(pruned) + 1)[1:]
+    return losses
+
+
+def largest_constraints(trials: Sequence[Observation]) -> Array | None:
+    """``None`` when the study sets no constraint."""
+    largest = np.array([max(t.constraints.values(), default=math.nan) for t in trials])
+    if np.isnan(largest).all():
+        return None
+    bound = np.abs(largest[np.isfinite(largest)]).max(initial=0) or 1.0
+    unset = [-bound if trial.is_complete else bound for trial in trials]
+    return np.where(np.isnan(largest), unset, largest.clip(-bound, bound))
+
+
+def _scalarise(losses: Array, rng: np.random.Generator) -> Array:
+    losses = np.column_stack([_to_unit_range(column) for column in losses.T])
+    if losses.shape[1] == 1:
+        return losses[:, 0]
+    # ParEGO (Knowles, 2006): each trial aims at its own part of the Pareto front.
+    typical = np.median(losses, axis=0)
+    weighted = losses / np.where(typical > 0, typical, 1) * rng.dirichlet(np.ones(len(typical)))
+    return _to_unit_range(weighted.max(axis=1) + 0.05 * weighted.sum(axis=1))
+
+
+def _to_unit_range(losses: Array) -> Array:
+    finite = losses[np.isfinite(losses)]
+    if not len(finite):
+        return np.zeros_like(losses)
+    halved = losses.clip(finite.min()) / 2  # so that the span of any two floats is finite
+    return np.asarray((halved - halved.min()) / (np.ptp(halved) or 1))
+
+
+def _pruning_order(trial: Observation) -> tuple[float, float]:
+    """The longer a trial survived, the better; then the better its last report."""
+    if (step := trial.trial.last_step) is None:
+        return math.inf, math.inf
+    loss = trial.signs[0] * trial.trial.intermediate_values[step]
+    return -step, math.inf if math.isnan(loss) else loss

@@ -1,0 +1,58 @@
+"""The only code that touches Optuna's private API.
+
+Everything goes through the storage, because the study that a sampler is handed may be
+Hyperband's stand-in, which hides most trials and attributes.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+from optuna import Study
+from optuna.trial import FrozenTrial
+
+from optuna_llm.study import records
+from optuna_llm.study.records import Call
+from optuna_llm.study.records import Record
+
+
+def read_trials(study: Study) -> list[FrozenTrial]:
+    """Every trial of every worker, as of now. They are not copies: never change them."""
+    return study._storage.get_all_trials(study._study_id, deepcopy=False)
+
+
+def read_metric_names(study: Study) -> list[str] | None:
+    return study._storage.get_study_system_attrs(study._study_id).get("study:metric_names")
+
+
+def stop(study: Study) -> None:
+    with suppress(RuntimeError):  # Under ask and tell there is no loop to stop.
+        study.stop()
+
+
+class TrialWriter:
+    """Writes to a running trial: full records as system attrs, and columns for the dashboard."""
+
+    def __init__(self, study: Study, trial: FrozenTrial) -> None:
+        self._storage = study._storage
+        self._trial_id = trial._trial_id
+        self._number = trial.number
+
+    def write_record(self, record: Record) -> None:
+        self._write(records.RECORD_KEY, records.wrap(record, self._number))
+
+    def write_call(self, index: int, call: Call | None) -> None:
+        """``None`` withdraws a call that was never made."""
+        self._write(records.CALL_KEY.format(index), call and records.wrap(call, self._number))
+
+    def show(self, **columns: Any) -> None:
+        for name, value in columns.items():
+            self._storage.set_trial_user_attr(self._trial_id, records.PREFIX + name, value)
+
+    def show_record(self, record: Record) -> None:
+        weights = {f"weight:{name}": weight for name, weight in record.weights.items()}
+        self.show(source=record.source, **weights)
+        if record.rationale:
+            self.show(rationale=record.rationale)
+
+    def _write(self, key: str, value: Any) -> None:
+        self._storage.set_trial_system_attr(self._trial_id, key, value)

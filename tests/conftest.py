@@ -1,0 +1,29 @@
+import os
+
+from hypothesis import settings
+import optuna
+import pytest
+
+from tests.fakes import SAMPLERS
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_hosted_models(monkeypatch):
+    """A developer's own keys and endpoints must not turn a test into a paid call."""
+    prefixes = ("OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "OPTUNA_LLM_MODEL")
+    for name in [name for name in os.environ if name.startswith(prefixes)]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(params=SAMPLERS, ids=lambda cls: cls.__name__)
+def sampler_class(request):
+    return request.param
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    return f"sqlite:///{tmp_path}/studies.db"
