@@ -1,5 +1,6 @@
 """What the model expects of one parameter, and the values that follow from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,9 @@ _BLUR = 0.05  # of the range; without it a draw could only be one of a few round
 class Belief:
     """Probabilities at positions in [0, 1], as in ``Space.encode``. A flat belief has none."""
 
-    positions: tuple[float, ...] = ()
-    probabilities: tuple[float, ...] = ()
+    asked: str  # the code that the model continued
+    positions: Sequence[float] = ()
+    probabilities: Sequence[float] = ()
     is_ordered: bool = True
 
     @property

@@ -1,5 +1,6 @@
 """The folder that keeps weights and beliefs between runs."""
 
+from collections.abc import Callable
 from contextlib import suppress
 import hashlib
 import json
@@ -15,22 +16,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "optuna-llm"
 
 
-def load(key: str) -> Any:
-    """What was stored under the key, or ``None`` if that is missing or damaged."""
-    try:
-        return json.loads(_entry(key).read_bytes())
-    except (OSError, ValueError):
-        return None
-
-
-def store(key: str, value: Any) -> None:
-    entry = _entry(key)
-    draft = entry.with_name(f"{uuid.uuid4().hex}.partial")
+def remember(key: tuple[object, ...], compute: Callable[[], Any]) -> Any:
+    """The JSON value stored under the key; computed and stored if it is missing or damaged."""
+    entry = cache_folder() / "answers" / f"{hashlib.sha256(ascii(key).encode()).hexdigest()}.json"
+    with suppress(OSError, ValueError):
+        return json.loads(entry.read_bytes())
+    value = compute()
     with suppress(OSError):  # A read-only cache costs time, but must not end a study.
         entry.parent.mkdir(parents=True, exist_ok=True)
+        draft = entry.with_name(f"{uuid.uuid4().hex}.partial")
         draft.write_text(json.dumps(value))
         draft.replace(entry)
-
-
-def _entry(key: str) -> Path:
-    return cache_folder() / "beliefs" / f"{hashlib.sha256(key.encode()).hexdigest()}.json"
+    return value

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from collections.abc import Sequence
+import math
 import re
 
 # From the text written after the name so far, to the probability of each next token.
@@ -15,10 +16,10 @@ _PRECISE_ENOUGH = re.compile(r"=-?(.*\.0*[1-9]\d*|.*e-?0?[1-9]\d?)")
 _ENDS_A_VALUE = (",", ")", "\n")
 
 
-def weigh_numbers(next_tokens: NextTokens, low: float) -> dict[float, float]:
+def weigh_numbers(next_tokens: NextTokens, *, signed: bool) -> dict[float, float]:
     """Follow the likeliest numerals. What is missing from a sum of 1 was no number at all."""
     numbers: dict[float, float] = defaultdict(float)
-    unfinished = {"" if low < 0 else "=": 1.0}  # "=-" is one token
+    unfinished = {"" if signed else "=": 1.0}  # "=-" is one token
     for _ in range(_MAX_STEPS):
         if max(unfinished.values(), default=0) < _NEGLIGIBLE:
             break
@@ -35,16 +36,17 @@ def weigh_numbers(next_tokens: NextTokens, low: float) -> dict[float, float]:
                     # A bare zero nearly always goes on with a point, so that step is spared.
                     longer += "." if longer in ("=0", "=-0") else ""
                     unfinished[longer] = unfinished.get(longer, 0) + mass * probability
+    usual = max(numbers, key=numbers.__getitem__, default=0)
     for text, mass in unfinished.items():
         if re.fullmatch(r"=-?[\d.]+", text):
-            numbers[_finish(text[1:], low)] += mass
+            numbers[_finish(text[1:], usual)] += mass
     return numbers
 
 
-def _finish(numeral: str, low: float) -> float:
-    """The plainest reading of a numeral that there was no time to follow to its end."""
+def _finish(numeral: str, usual: float) -> float:
+    """Guess the end of a numeral that was not followed: where 100 is usual, 3 begins 300."""
     value = float(numeral) or float(numeral + "1")
-    while numeral.isdigit() and value < low:
+    while numeral.isdigit() and value * math.sqrt(10) < usual:
         value *= 10
     return value
 

@@ -1,14 +1,8 @@
 """The embedded model: no key to get and no server to start."""
 
-import json
-from typing import Any
-
-import numpy as np
-
-from optuna_llm.llm.local.advice import advise
-from optuna_llm.llm.local.advice import explain
+from optuna_llm.llm.local import cache
 from optuna_llm.llm.local.chat import chat
-from optuna_llm.llm.local.recall import Recall
+from optuna_llm.llm.local.completion import complete
 from optuna_llm.llm.local.runtime import Runtime
 from optuna_llm.llm.local.runtime import shared_runtime
 from optuna_llm.llm.local.weights import Weights
@@ -35,33 +29,13 @@ class LocalModel:
         self._weights = Weights(name)
 
     def answer(self, question: Question) -> Reply:
-        recall = Recall(self._weights.fetch())
-        # Only a small model leaves beliefs behind, so finding them spares loading it to ask.
-        if question.cues and (
-            all(map(recall.is_cached, question.cues))
-            or self._runtime.count_parameters() < _CAPABLE_SIZE
-        ):
-            return _answer_from_recall(question, recall)
-        return chat(self._runtime, question)
-
-    @property
-    def _runtime(self) -> Runtime:
-        return shared_runtime(self._weights.path)
+        runtime = shared_runtime(self._weights.fetch())
+        if question.cues and not _is_capable(runtime):
+            return complete(runtime, question)
+        return chat(runtime, question)
 
 
-def _answer_from_recall(question: Question, recall: Recall) -> Reply:
-    rng = np.random.default_rng(question.seed % 2**64)
-    answers: dict[str, Any] = {}
-    reasons = []
-    for cue in question.cues:
-        beliefs = recall.beliefs(cue)
-        answers[cue.key] = advise(cue, beliefs, rng)
-        reasons.append(explain(cue, beliefs))
-    rationale = " ".join([*reasons, "This small model does not read the trials' results."])
-    return Reply(
-        json.dumps({"rationale": rationale, **answers}, default=repr),
-        input_tokens=recall.n_input_tokens,
-        output_tokens=recall.n_output_tokens,
-        cost_usd=0.0,
-        prompt=recall.transcript,
-    )
+def _is_capable(runtime: Runtime) -> bool:
+    # Remembered, so that a study whose beliefs are all cached need not load the model.
+    n_parameters: int = cache.remember(("size", runtime.fingerprint), runtime.count_parameters)
+    return n_parameters >= _CAPABLE_SIZE

@@ -29,15 +29,21 @@ class Runtime:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lock = threading.Lock()
+        self.lock = threading.RLock()
         self._child: _Child | None = None
 
+    @property
+    def fingerprint(self) -> tuple[str, int, int]:
+        """Changes when another file takes the model's place."""
+        file = self._path.stat()
+        return self._path.name, file.st_size, file.st_mtime_ns
+
     def count_parameters(self) -> int:
-        with self._lock:
+        with self.lock:
             return self._started(COMPLETION_CONTEXT).n_parameters
 
     def request(self, **body: Any) -> dict[str, Any]:
-        with self._lock:
+        with self.lock:
             child = self._started(CHAT_CONTEXT if "messages" in body else COMPLETION_CONTEXT)
             response = child.exchange(body)
         if "error" in response:
