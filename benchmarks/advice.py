@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 import optuna
 from optuna.distributions import CategoricalDistribution
 from optuna.samplers import BaseSampler
@@ -18,21 +19,23 @@ from optuna_llm.space import is_ordered
 from optuna_llm.space import nearest
 from optuna_llm.study.records import read_record
 
-N_GUESSES = 3
+Adviser = Callable[[Task, Generator], list[Configuration]]
+
+_N_GUESSES = 3
 _N_DRAWS_FOR_BAD_ADVICE = 100
 
 
-def random_advice(task: Task, seed: int) -> list[Configuration]:
-    return _draw(task, seed, N_GUESSES)
+def random_advice(task: Task, rng: Generator) -> list[Configuration]:
+    return _draw(task, rng, _N_GUESSES)
 
 
-def bad_advice(task: Task, seed: int) -> list[Configuration]:
+def bad_advice(task: Task, rng: Generator) -> list[Configuration]:
     """The worst of many random configurations, worst first."""
-    draws = _draw(task, seed, _N_DRAWS_FOR_BAD_ADVICE)
-    return sorted(draws, key=task.evaluate, reverse=task.direction == "minimize")[:N_GUESSES]
+    draws = _draw(task, rng, _N_DRAWS_FOR_BAD_ADVICE)
+    return sorted(draws, key=task.evaluate, reverse=task.direction == "minimize")[:_N_GUESSES]
 
 
-def recorded_advice(task: Task, seed: int) -> list[Configuration]:
+def recorded_advice(task: Task, rng: Generator) -> list[Configuration]:
     """What a frontier model once wrote for the task's family, moved into range."""
     recorded = json.loads(Path(__file__).with_name("advice.json").read_text())
     if task.family not in recorded:
@@ -47,19 +50,26 @@ def model_advice(task: Task, sampler: BaseSampler) -> list[Configuration]:
     """What a guided sampler's model first says, read from the record of a throwaway study."""
     study = optuna.create_study(direction=task.direction, sampler=sampler)
     study.optimize(task.objective, n_trials=2)  # the centre may come before the advice
-    record = next(r for r in map(read_record, study.trials) if r and r.source == "model")
-    return [record.params, *record.reserve]
+    for record in map(read_record, study.trials):
+        if record and record.source == "model":
+            return [record.params, *record.reserve]
+    raise ValueError(f"The model gave no advice for {task.name}.")
 
 
-def scripted_model(advice: list[Configuration]) -> Callable[[str, dict[str, Any]], str]:
-    """A stand-in for the guided sampler's model that gives the same advice whenever asked."""
-    reply = json.dumps({"rationale": "Scripted advice.", "configurations": advice})
-    return lambda prompt, schema: reply
+def advice_rng(task: Task, seed: int) -> Generator:
+    return np.random.default_rng([seed, *task.name.encode()])
 
 
-def _draw(task: Task, seed: int, count: int) -> list[Configuration]:
+def scripted_model(adviser: Adviser, task: Task, seed: int) -> Callable[[str, Any], str]:
+    """A stand-in for the guided sampler's model, which ignores the prompt."""
+    rng = advice_rng(task, seed)
+    return lambda prompt, schema: json.dumps(
+        {"rationale": "Scripted advice.", "configurations": adviser(task, rng)}
+    )
+
+
+def _draw(task: Task, rng: Generator, count: int) -> list[Configuration]:
     space = Space(task.space)
-    rng = np.random.default_rng([seed, *task.name.encode()])
     return [space.decode(point) for point in rng.random((count, len(space)))]
 
 

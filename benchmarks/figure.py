@@ -2,6 +2,7 @@
 
 from itertools import cycle
 from pathlib import Path
+import re
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter
@@ -25,6 +26,7 @@ _STYLES = {
     "gp": ("GPSampler", "#009E73"),
     "smac": ("SMAC", "#E69F00"),
 }
+_N_SEEDS_FOR_A_BAND = 3  # that of two seeds would cover the picture
 
 
 def draw_curves(curves: dict[str, Array], title: str, path: Path) -> None:
@@ -40,9 +42,10 @@ def draw_curves(curves: dict[str, Array], title: str, path: Path) -> None:
         (name, color), variant = _STYLES[sampler], label.removeprefix(sampler)
         low, mean, high = bands[label]
         style = next(dashes[sampler]) if variant else "-"
-        width = 2.4 if sampler == "guided" else 1.5
-        axes.plot(trials, mean, color=color, ls=style, lw=width, label=f"{name} {variant}")
-        axes.fill_between(trials, low, high, color=color, alpha=0.1, lw=0)
+        width = 2.4 if label == "guided" else 1.5
+        axes.plot(trials, mean, color=color, ls=style, lw=width, label=name + _in_words(variant))
+        if len(curves[label]) >= _N_SEEDS_FOR_A_BAND:
+            axes.fill_between(trials, low, high, color=color, alpha=0.12, lw=0)
 
     means = np.concatenate([band.mean for band in bands.values()])
     axes.set(xlabel="Trials", ylabel="Mean regret (lower is better)", yscale="log")
@@ -54,5 +57,10 @@ def draw_curves(curves: dict[str, Array], title: str, path: Path) -> None:
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1.01, 0.5))
+    axes.legend(frameon=False, handlelength=3, loc="center left", bbox_to_anchor=(1.01, 0.5))
     figure.savefig(path, dpi=160)
+
+
+def _in_words(variant: str) -> str:
+    variant = variant.replace("+none", ", no advice").replace("+space", ", space declared")
+    return re.sub(r"\+(\w+)", r", \1 advice", variant).replace("@", ", ")

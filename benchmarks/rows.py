@@ -71,12 +71,13 @@ class Row:
         options: dict[str, Any] = {
             "task": task.description or None,
             "search_space": task.space if self.declares_space else None,
-            "on_error": "raise" if self.advice else "fallback",
         }
         if self.advice == "none":
-            options |= {"model": advice.scripted_model([]), "budget": Budget(calls=0)}
+            options |= {"model": lambda prompt, schema: "", "budget": Budget(calls=0)}
         elif self.advice in _SCRIPTED:
-            options["model"] = advice.scripted_model(_SCRIPTED[self.advice](task, seed))
+            options["model"] = advice.scripted_model(_SCRIPTED[self.advice], task, seed)
+            # Asked again, random and bad advice are drawn anew, but a recording has no more.
+            options["budget"] = Budget(calls=1) if self.advice == "recorded" else None
         else:
             options |= {"model": self.model, "base_url": self.base_url}
         return sampler_factory(self.sampler, **options)(seed=seed)
@@ -88,7 +89,7 @@ class Row:
             adviser = replace(self, name="guided").make_sampler(task, seed)
             guesses = advice.model_advice(task, adviser)
         else:
-            guesses = _SCRIPTED[self.advice](task, seed)
+            guesses = _SCRIPTED[self.advice](task, advice.advice_rng(task, seed))
         for guess in guesses:
             study.enqueue_trial(_as_indices(task, guess))
 

@@ -25,6 +25,8 @@ from benchmarks.tasks.task import Landscape
 from optuna_llm.comparison.losses import finished_trials
 from optuna_llm.comparison.running import quiet_optuna
 from optuna_llm.comparison.running import run_study
+from optuna_llm.study.records import get_calls
+from optuna_llm.study.records import spend
 
 
 @dataclass(frozen=True)
@@ -120,13 +122,10 @@ class _Stopwatch:
 
 
 def _summarize(trials: list[FrozenTrial], laps: list[float]) -> Run:
-    tokens = [
-        trial.user_attrs.get("llm:input_tokens", 0) + trial.user_attrs.get("llm:output_tokens", 0)
-        for trial in trials
-    ]
+    spent = [spend([trial]) for trial in trials]
     return Run(
         values=[trial.value for trial in trials],
-        sampler_ms=[laps[i] if laps and not used else None for i, used in enumerate(tokens)],
+        sampler_ms=[laps[t.number] if laps and not get_calls(t) else None for t in trials],
         sources=[trial.user_attrs.get("llm:source") for trial in trials],
-        tokens=tokens,
+        tokens=[int(s.get("input_tokens", 0) + s.get("output_tokens", 0)) for s in spent],
     )

@@ -21,8 +21,8 @@ class Scores:
     def curves(self, tasks: list[Task]) -> Array:
         """Each seed's mean regret over some of the tasks, after each trial."""
         names = {task.name for task in tasks}
-        chosen: Array = self.regrets[:, [task.name in names for task in self.tasks]]
-        return chosen.mean(axis=1)
+        chosen = [task.name in names for task in self.tasks]
+        return np.asarray(self.regrets[:, chosen].mean(axis=1))
 
 
 def load_scores(folder: Path, tasks: list[Task]) -> dict[str, Scores]:

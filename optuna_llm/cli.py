@@ -55,7 +55,7 @@ def _define_compare(parser: argparse.ArgumentParser) -> None:
         "--samplers",
         type=comma_separated,
         default="guided,tpe,random",
-        help=f"any of {','.join(NAMES)} (default: %(default)s)",
+        help=f"comma-separated, of {', '.join(NAMES)} (default: %(default)s)",
     )
     add("--n-trials", type=count, default=30, help="trials a study (default: %(default)s)")
     add("--n-seeds", type=count, default=3, help="studies a sampler (default: %(default)s)")

@@ -3,6 +3,8 @@ import json
 import optuna
 import pytest
 
+from optuna_llm import LLMGuidedSampler
+
 pytestmark = pytest.mark.slow
 
 TASK = "hpobench/car"
@@ -63,6 +65,16 @@ def test_controls_get_the_advice_they_are_named_for(bench, kept):
     assert min(values(kept("guided+bad+space"))[:2]) < advised
     assert "model" in json.loads(kept("guided+bad+space").read_text())["sources"]
     assert set(json.loads(kept("guided+none+space").read_text())["sources"]) == {"numeric"}
+
+
+def test_a_baseline_can_be_given_all_of_a_models_advice():
+    from benchmarks import advice
+    from benchmarks.tasks import load_suite
+
+    task = next(task for task in load_suite("tables") if task.name == TASK)
+    sampler = LLMGuidedSampler(model=advice.scripted_model(advice.bad_advice, task, seed=0))
+    said = advice.bad_advice(task, advice.advice_rng(task, seed=0))
+    assert advice.model_advice(task, sampler) == said
 
 
 def test_a_storage_gets_ordinary_studies(bench, kept, tmp_path):

@@ -42,9 +42,9 @@ def compare(
 
     With a ``storage``, a second call runs only what is missing, so ``n_trials`` and ``n_seeds``
     can be raised and samplers added. A change to the direction, to a sampler's settings, or to
-    the objective's code or the data it reads starts new studies beside the old ones. A
-    change elsewhere, such as in a file or another module, is not seen: give it a new ``name``. Run one
-    comparison at a time on the same studies.
+    the objective's code or the data it reads starts new studies beside the old ones. A change in
+    a file or in another module is not seen: give it a new ``name``. Run one comparison at a time
+    on the same studies.
 
     Example:
         .. code-block:: python
