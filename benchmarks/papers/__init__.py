@@ -1,0 +1,1 @@
+"""The tables of both papers, one command each. See docs/papers.md."""

@@ -1,0 +1,1 @@
+"""One file a task. Each has `load(size, data_dir)`, which returns its `Experiment`."""
