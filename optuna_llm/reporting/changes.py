@@ -1,0 +1,46 @@
+"""What a trial changed from the one that it set out to beat, as plain text."""
+
+from collections.abc import Iterator
+import difflib
+from itertools import islice
+import json
+from typing import Any
+
+from optuna_llm.study.observation import Observation
+
+_UNUSED = "(unused)"
+
+
+def changes(trial: Observation, incumbent: Observation | None) -> list[str]:
+    """A line for each parameter that differs, then a diff of each artifact that does."""
+    lines = list(_param_changes(trial, incumbent))
+    old_artifacts = incumbent.artifacts if incumbent else {}
+    for name, artifact in trial.artifacts.items():
+        old = _json_lines(old_artifacts[name]) if name in old_artifacts else []
+        diff = difflib.unified_diff(old, _json_lines(artifact), n=2)
+        if body := ["..." if line.startswith("@@") else line for line in islice(diff, 3, None)]:
+            lines += [f"{name}:", *body]
+    return lines
+
+
+def _param_changes(trial: Observation, incumbent: Observation | None) -> Iterator[str]:
+    if incumbent is None:
+        yield from (f"{name}: {_show(value)}" for name, value in trial.params.items())
+        return
+    new, old = trial.params, incumbent.params
+    # A trial that ended early may just not have reached its other parameters.
+    for name in new | old if trial.is_complete else new:
+        before, after = old.get(name, _UNUSED), new.get(name, _UNUSED)
+        if repr(before) != repr(after):  # NaN can be a category, and differs from itself.
+            show = repr if _show(before) == _show(after) else _show
+            yield f"{name}: {show(before)} → {show(after)}"
+
+
+def _show(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _json_lines(artifact: Any) -> list[str]:
+    # A long text, such as a prompt, is compared line by line.
+    text = json.dumps(artifact, indent=2, ensure_ascii=False)
+    return text.replace("\\n", "\\n\n").splitlines()
