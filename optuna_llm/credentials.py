@@ -21,6 +21,7 @@ _SECRET_TEXT = re.compile(
     | (?i:\b(bearer|basic)\s+(?=\S*[\d=_-])\S{8,})
     | (?i:(passw(or)?d|pwd|secret|credentials?|authorization|(api|access|secret)[-_ ]?key)
         ["']?\s*[=:]\s*(\w+\s+(?=\S*\d))?("[^"]*"|'[^']*'|\S+))
+    | (?i:--[\w-]*(password|secret|key|token)\s+\S+)            # on a command line
     | (?i:(token|key|sig|signature)["']?\s*[=:]\s*["']?(?![\d.]+\b)[\w+/=%.-]{8,})
     | \b(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{24,}\b        # long random strings
     """,

@@ -25,7 +25,7 @@ def fill(schema, rng):
     """A random value that follows a reply schema."""
     if "enum" in schema:
         return rng.choice(schema["enum"])
-    match schema["type"]:
+    match schema.get("type"):
         case "object":
             return {name: fill(part, rng) for name, part in schema["properties"].items()}
         case "array":

@@ -29,6 +29,7 @@ from optuna_llm.llm.models import ModelLike
 from optuna_llm.llm.models import resolve
 from optuna_llm.llm.question import Model
 from optuna_llm.numeric import search
+from optuna_llm.reporting.dashboard import publish
 from optuna_llm.samplers import independent
 from optuna_llm.samplers.arguments import OnError
 from optuna_llm.samplers.arguments import check_choice
@@ -153,12 +154,14 @@ class LLMSampler(BaseSampler):
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        if not (space := Space(search_space)):
+        if not (free := Space(search_space)):
             return {}
+        is_wrapped = storage.read_partially_fixed(study)
+        space = learn_space(search_space, storage.read_trials(study)) if is_wrapped else free
         turn = self._open_turn(study, trial, space)
         record = self._claim(turn, self._decide(turn))
         turn.writer.show_record(record)
-        return {name: record.params[name] for name in space}
+        return {name: record.params[name] for name in free}
 
     def sample_independent(
         self,
@@ -195,6 +198,7 @@ class LLMSampler(BaseSampler):
             ended = copy.copy(trial)
             ended.state, ended.values = state, values
             self._conclude(study, ended)
+            publish(study, ended)
 
     def _connect(
         self, model: "ModelLike | None", base_url: str | None, timeout: float | None

@@ -70,7 +70,7 @@ class ClimbingSampler(LLMSampler):
         turn.writer.show(accepted=int(accepted))
 
         # With only artifacts, there is no numeric search to continue with.
-        if self._on_plateau == "stop" or (trial.artifacts and not trial.params):
+        if self._on_plateau == "stop" or (turn.snapshot.has_artifacts and not trial.params):
             trials = sorted([*turn.snapshot.trials, trial], key=lambda t: t.number)
             if Climb(trials, self._rules, type(self).__name__, len(trials)).is_over:
                 storage.stop(study)

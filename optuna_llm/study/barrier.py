@@ -39,7 +39,8 @@ class Barrier:
         for key, value in islice(attrs.items(), _MAX_ITEMS):
             name = credentials.redact(str(key))
             value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-            if credentials.is_credential(name, value) or self._is_test_key(name, attrs):
+            is_secret = name != str(key) or credentials.is_credential(name, value)
+            if is_secret or self._is_test_key(name, attrs):
                 self._withhold((*path, name))
             elif (value := self._filter_value(value, (*path, name))) is not _WITHHELD:
                 kept[name] = value
@@ -59,6 +60,8 @@ class Barrier:
             return self.filter(value, path)
         if all(isinstance(item, int | float) for item in value):
             return list(value)
+        if all(isinstance(item, str) for item in value):  # the lines of a log
+            return self._filter_text("\n".join(value), path)
         items = (self._filter_value(item, (*path, "")) for item in islice(value, _MAX_ITEMS))
         return [item for item in items if item is not _WITHHELD]
 

@@ -18,7 +18,7 @@ def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Ar
     scored = [i for i, t in enumerate(trials) if t.is_complete and math.inf not in t.losses]
     if scored:
         losses[scored] = _scalarise(np.array([trials[i].losses for i in scored]), rng)
-    pruned = [i for i, trial in enumerate(trials) if trial.state == TrialState.PRUNED]
+    pruned = [i for i, trial in enumerate(trials) if _was_outrun(trial)]
     pruned.sort(key=lambda i: _pruning_order(trials[i]))
     median = np.median(losses[scored]) if scored else 0.0
     losses[pruned] = np.linspace(median, 1, len(pruned) + 1)[1:]
@@ -26,13 +26,18 @@ def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Ar
 
 
 def largest_constraints(trials: Sequence[Observation]) -> Array | None:
-    """``None`` when the study sets no constraint."""
+    """Giving no result counts as infeasible too. ``None`` when nothing can be infeasible."""
     largest = np.array([max(t.constraints.values(), default=math.nan) for t in trials])
-    if np.isnan(largest).all():
+    barren = np.array([math.inf in t.losses and not _was_outrun(t) for t in trials], dtype=bool)
+    if np.isnan(largest).all() and not barren.any():
         return None
     bound = np.abs(largest[np.isfinite(largest)]).max(initial=0) or 1.0
-    unset = [-bound if trial.is_complete else bound for trial in trials]
-    return np.where(np.isnan(largest), unset, largest.clip(-bound, bound))
+    return np.where(barren, bound, np.nan_to_num(largest, nan=-bound).clip(-bound, bound))
+
+
+def _was_outrun(trial: Observation) -> bool:
+    """Pruned on its reports. Pruning before any is how objectives reject a configuration."""
+    return trial.state == TrialState.PRUNED and bool(trial.trial.intermediate_values)
 
 
 def _scalarise(losses: Array, rng: np.random.Generator) -> Array:
@@ -55,7 +60,5 @@ def _to_unit_range(losses: Array) -> Array:
 
 def _pruning_order(trial: Observation) -> tuple[float, float]:
     """The longer a trial survived, the better; then the better its last report."""
-    if (step := trial.trial.last_step) is None:
-        return math.inf, math.inf
-    loss = trial.signs[0] * trial.trial.intermediate_values[step]
-    return -step, math.inf if math.isnan(loss) else loss
+    step, value = max(trial.trial.intermediate_values.items())
+    return -step, math.inf if math.isnan(value) else trial.signs[0] * value

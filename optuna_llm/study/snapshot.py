@@ -64,7 +64,8 @@ class Snapshot:
     @cached_property
     def pinned(self) -> Configuration:
         """The parameters of the current trial that are not the sampler's to choose."""
-        return {name: value for name, value in self.current.fixed.items() if name in self.space}
+        fixed = storage.read_partially_fixed(self.study) | self.current.fixed
+        return {name: value for name, value in fixed.items() if name in self.space}
 
     @cached_property
     def ranked(self) -> list[Observation]:

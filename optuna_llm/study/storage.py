@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from optuna import Study
+from optuna.samplers import PartialFixedSampler
 from optuna.trial import FrozenTrial
 
 from optuna_llm.study import records
@@ -22,6 +23,11 @@ def read_trials(study: Study) -> list[FrozenTrial]:
 
 def read_metric_names(study: Study) -> list[str] | None:
     return study._storage.get_study_system_attrs(study._study_id).get("study:metric_names")
+
+
+def read_partially_fixed(study: Study) -> dict[str, Any]:
+    """``PartialFixedSampler`` does not tell the sampler that it wraps."""
+    return study.sampler._fixed_params if isinstance(study.sampler, PartialFixedSampler) else {}
 
 
 def stop(study: Study) -> None:

@@ -1,0 +1,169 @@
+"""What reaches the model, and what never does."""
+
+import traceback
+import warnings
+
+import numpy as np
+import optuna
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.model_selection import cross_validate
+from sklearn.tree import DecisionTreeClassifier
+
+from optuna_llm import LLMGreedySampler
+from optuna_llm import OptunaLLMWarning
+from optuna_llm import report_cv
+from tests.fakes import Script
+from tests.fakes import line
+from tests.fakes import run
+
+SECRET = 0.987654
+KEY = "sk-proj-987654abcdefABCDEF"
+WITHHELD_NAMES = """
+    test_acc testAcc TESTAUC acc/test testset-f1 final.Test acctest tst_loss te_acc test_score
+    holdout hold_out_auc HeldOut held-out out_of_sample_r2 \uff54\uff45\uff53\uff54
+    mean_test_accuracy holdout_mean_test_score latest_test_loss
+    password apiKey DB_PASSWD client-secret
+"""
+
+
+def prompt_for(attrs, n_trials=2, **options):
+    def objective(trial):
+        for name, value in attrs.items():
+            trial.set_user_attr(name, value)
+        return line(trial)
+
+    model = Script()
+    run(LLMGreedySampler(model=model, **options), objective, n_trials)
+    return model.prompts[-1]
+
+
+@pytest.mark.parametrize(
+    "attrs",
+    [
+        *({name: SECRET} for name in WITHHELD_NAMES.split()),
+        {"runs": [{"metrics": {"Test": {"auc": SECRET}}}]},
+        {"runs": [{"split": "test", "auc": SECRET}]},
+        {"scores": [("test", SECRET)]},
+        {"table": {"split": ["train", "test"], "auc": [0.5, SECRET]}},
+        {"log": f"epoch 3\nTest results:\n  auc {SECRET}"},
+        {"log": ["Test results, after the last of all the epochs:", f"auc {SECRET}"]},
+        {"json": f'{{"test_auc": {SECRET}}}'},
+        {"curves": {"test": np.array([SECRET])}},
+        {"hf_token": "987654abc"},
+        {"config": {"wandb": {"key": "987654abc"}}},
+        {"error": f"401 for {KEY}"},
+        {"error": "Authorization: Bearer 987654.abc"},
+        {"url": "postgresql://me:987654@db/x"},
+        {"url": "https://x.org/a?token=ab987654cd"},
+        {"command": "train --password=987654"},
+        {"command": "train --api-key ab987654"},
+        {KEY: 1},
+    ],
+    ids=str,
+)
+def test_test_metrics_and_credentials_are_withheld(attrs):
+    with pytest.warns(OptunaLLMWarning, match="Kept from the model") as caught:
+        prompt = prompt_for({**attrs, "val_loss": 0.125})
+    assert "987654" not in prompt + str(caught[0].message)
+    assert "val_loss: 0.125" in prompt
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "split0_test_score",
+        "cv/mean_test_score",
+        "latest_loss",
+        "token_accuracy",
+        "n_tokens",
+        "state",
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_look_alikes_are_shown(name):
+    assert f"{name}: {SECRET}" in prompt_for({name: SECRET})
+
+
+def test_a_key_from_the_environment_is_withheld_whatever_it_looks_like(monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "open-sesame")
+    with pytest.warns(OptunaLLMWarning):
+        assert "sesame" not in prompt_for({"log": "sent open-sesame"}, task="Use open-sesame.")
+
+
+def test_the_user_is_told_once_which_attrs_were_withheld():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        prompt_for({"test_acc": 1, "eval": {"holdout": 2}}, n_trials=5)
+    (warning,) = caught
+    assert "eval.holdout, test_acc" in str(warning.message)
+
+
+def test_the_user_can_choose_otherwise():
+    attrs = {"test_time": 12, "other": 34}
+    assert "test_time: 12" in (chosen := prompt_for(attrs, diagnostics=["test_*"]))
+    assert "other" not in chosen
+    assert "Diagnostics" not in prompt_for(attrs, diagnostics=False)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("scoring", "name"), [(None, "score"), (["accuracy"], "accuracy")])
+def test_report_cv_shows_scikit_learns_folds(scoring, name, sqlite):
+    X, y = load_iris(return_X_y=True)
+    tree = DecisionTreeClassifier(max_depth=1)
+    folds = cross_validate(
+        tree, X, y, scoring=scoring, return_train_score=True, return_estimator=True
+    )
+    model = Script()
+    run(LLMGreedySampler(model=model), lambda t: report_cv(t, folds) or line(t), 2, storage=sqlite)
+    for attr in ("split4_test", "mean_test", "mean_train"):
+        assert f"{attr}_{name}: 0.666667" in model.prompts[0]
+
+
+def test_curves_and_the_error_of_a_failed_trial_reach_the_model():
+    def objective(trial):
+        line(trial)
+        for step in range(1000):
+            trial.report(1000 - step, step)
+        try:
+            raise MemoryError("out of memory at batch 512")
+        except MemoryError:
+            trial.set_user_attr("error", traceback.format_exc())
+            raise
+
+    model = Script()
+    run(LLMGreedySampler(model=model), objective, 2, catch=(MemoryError,))
+    assert "0|failed (rejected)|50" in model.prompts[0]
+    assert "out of memory at batch 512" in model.prompts[0]
+    assert "from 1000; min 1, max 1000" in model.prompts[0]
+
+
+@pytest.mark.filterwarnings("ignore::optuna_llm.OptunaLLMWarning")
+def test_a_prompt_is_bounded_for_any_history_and_diagnostics(sampler_class):
+    rng = np.random.default_rng(0)
+    loop = {
+        "text": "word " * 10**5,
+        "curve": rng.random(10**5),
+        "wide": dict.fromkeys(range(999), 1.5),
+    }
+    loop["loop"] = loop
+
+    def objective(trial):
+        if trial.number >= 290:
+            trial.set_user_attr("everything", loop)
+        return sum(trial.suggest_float(f"parameter_{i}", 1e-6, 1, log=True) for i in range(30))
+
+    study = run(optuna.samplers.RandomSampler(0), objective, 300)
+    study.sampler = sampler_class(model=(model := Script()))
+    study.optimize(objective, n_trials=2)
+    assert max(map(len, model.prompts)) < 8500  # Even digits take over two characters a token.
+
+
+def test_preview_is_the_next_prompt_and_sends_nothing(sampler_class):
+    model = Script()
+    study = run(optuna.samplers.RandomSampler(0), line, 4)
+    study.sampler = sampler_class(model=model)
+    preview = study.sampler.preview(study)
+    assert (model.prompts, len(study.trials)) == ([], 4)
+    study.optimize(line, n_trials=1)
+    assert model.prompts[0] == preview
