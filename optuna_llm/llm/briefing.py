@@ -12,6 +12,7 @@ from optuna_llm.llm import values
 from optuna_llm.llm.form import Field
 from optuna_llm.study import storage
 from optuna_llm.study.diagnostics import Diagnostics
+from optuna_llm.study.diagnostics import fit
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
 
@@ -108,18 +109,21 @@ class Briefing:
         return "{" + ", ".join(pairs) + "}"
 
     def findings(self, main: Observation | None) -> str:
-        """Diagnostics of the ``main`` trial, and briefly of the latest and the latest failure."""
+        """The ``main`` trial's diagnostics, and what differs in the latest trial and failure."""
         finished, limit = self.snapshot.finished, self.findings_limit
         failures = [t for t in finished[-10:] if t.state == TrialState.FAIL]
-        others = [t for t in dict.fromkeys([*failures[-1:], *finished[-1:]]) if t is not main]
-        shares = [(trial, limit // 4) for trial in others]
-        if main:
-            shares.insert(0, (main, limit - sum(share for _, share in shares)))
-        return join(
-            *(
-                section(f"Diagnostics of trial {t.number}", self.diagnostics.summarise(t, share))
-                for t, share in shares
+        known = self.diagnostics.lines(main) if main else []
+        texts = {
+            trial: fit(
+                [line for line in self.diagnostics.lines(trial) if line not in known], limit // 4
             )
+            for trial in dict.fromkeys([*failures[-1:], *finished[-1:]])
+            if trial is not main
+        }
+        if main:
+            texts = {main: fit(known, limit - sum(map(len, texts.values()))), **texts}
+        return join(
+            *(section(f"Diagnostics of trial {t.number}", text) for t, text in texts.items())
         )
 
     def revision(self, incumbent: Observation | None) -> Field:

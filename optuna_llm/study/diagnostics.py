@@ -18,7 +18,7 @@ from optuna_llm.study.barrier import Barrier
 from optuna_llm.study.observation import Observation
 
 _N_CURVE_POINTS = 10
-_MIN_LINE = 60
+_MIN_LINE = 200
 
 
 def report_cv(trial: Trial, result: Mapping[str, ArrayLike]) -> None:
@@ -61,10 +61,10 @@ class Diagnostics:
         self._shown = [shown] if isinstance(shown, str) else shown
         self._announced: set[str] = set()
 
-    def summarise(self, trial: Observation, limit: int) -> str:
-        """One line an attr, in at most ``limit`` characters."""
+    def lines(self, trial: Observation) -> list[str]:
+        """One line for each attr that the model may see."""
         if self._shown is False:
-            return ""
+            return []
         barrier = Barrier(allow_test_sets=self._shown is not True)
         attrs = {k: v for k, v in trial.trial.user_attrs.items() if self._selects(k)}
         if trial.constraints:
@@ -76,7 +76,7 @@ class Diagnostics:
             }
         lines = list(_lines(barrier.filter(attrs)))
         self._announce(barrier.withheld)
-        return _fit(lines, limit)
+        return lines
 
     def _selects(self, name: str) -> bool:
         if name.startswith(records.PREFIX):
@@ -119,7 +119,7 @@ def _render(value: Any) -> str:
     )
 
 
-def _fit(lines: list[str], limit: int) -> str:
+def fit(lines: list[str], limit: int) -> str:
     """Shorten the longest lines first, and drop lines only once all are short."""
     width = limit
     while width > _MIN_LINE and sum(min(len(line), width) + 1 for line in lines) > limit:
