@@ -1,5 +1,6 @@
 """SMAC as an Optuna sampler."""
 
+import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -29,7 +30,9 @@ from optuna_llm.space import nearest
 
 _Facade = smac.HyperparameterOptimizationFacade
 _N_STARTUP_TRIALS = 10  # as for TPE and GPSampler
-_N_CANDIDATES = 2000
+
+# It warns whenever its best candidates have all been tried, which on a grid is routine.
+logging.getLogger("smac.main.config_selector").setLevel(logging.ERROR)
 
 
 class SMACSampler(BaseSampler):
@@ -101,10 +104,8 @@ def _ask(scenario: smac.Scenario, costs: dict[ConfigSpace.Configuration, float])
         model=_forest(scenario, n_rows=len(costs)),
         # SMAC would search once in eight trials; searching at every trial, it can look less far.
         acquisition_maximizer=_Facade.get_acquisition_maximizer(
-            scenario, challengers=_N_CANDIDATES, local_search_iterations=3
+            scenario, challengers=2000, local_search_iterations=3
         ),
-        # On a grid the best candidates are often tried ones; the next best beats a random draw.
-        config_selector=_Facade.get_config_selector(scenario, retries=_N_CANDIDATES),
         # The history is the initial design, so SMAC goes straight to its model.
         initial_design=_Facade.get_initial_design(scenario, n_configs=0, additional_configs=seen),
         logging_level=False,
