@@ -1,18 +1,23 @@
 """From beliefs to the configurations that a cue asks for, and a word on where they came from."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from collections.abc import Mapping
 import itertools
-import textwrap
 
 import numpy as np
+from optuna.distributions import FloatDistribution
 
 from optuna_llm.llm.local.belief import Belief
 from optuna_llm.llm.question import Cue
 from optuna_llm.space import Configuration
+from optuna_llm.space import Space
+from optuna_llm.space import nearest
 
 _N_TRIES = 100
 _N_VARIED = 2
+_N_NAMED = 5
+_CONFIDENT = 0.3
 
 
 def advise(
@@ -32,13 +37,14 @@ def _proposals(
     cue: Cue, beliefs: Mapping[str, Belief], rng: np.random.Generator
 ) -> Iterator[Configuration]:
     """Ever bolder, so that a new configuration turns up even where beliefs are narrow."""
-    guess = cue.space.decode(np.array([belief.guess() for belief in beliefs.values()]))
+    guess = _decode(cue.space, [belief.guess() for belief in beliefs.values()])
+    guess |= {name: value for name, value in cue.space.centre.items() if beliefs[name].is_flat}
     incumbent = cue.incumbent or {}
     if not incumbent:
         yield guess
     start = {name: incumbent.get(name, value) for name, value in guess.items()}
     for doubt in np.linspace(0, 1, _N_TRIES):
-        drawn = cue.space.decode(np.array([b.draw(rng, doubt) for b in beliefs.values()]))
+        drawn = _decode(cue.space, [belief.draw(rng, doubt) for belief in beliefs.values()])
         n_varied = _N_VARIED + round(doubt * len(start)) if incumbent else len(start)
         varied = [list(start)[i] for i in rng.permutation(len(start))[:n_varied]]
         proposal = start | {name: drawn[name] for name in varied}
@@ -47,17 +53,30 @@ def _proposals(
     yield start
 
 
+def _decode(space: Space, positions: list[float]) -> Configuration:
+    configuration = space.decode(np.array(positions))
+    for name, distribution in space.items():
+        if isinstance(distribution, FloatDistribution):  # 0.7 again, not 0.699999999999999
+            configuration[name] = nearest(distribution, float(f"{configuration[name]:.12g}"))
+    return configuration
+
+
 def explain(cue: Cue, beliefs: Mapping[str, Belief]) -> str:
-    known = [name for name, belief in beliefs.items() if not belief.is_flat]
-    unknown = [name for name, belief in beliefs.items() if belief.is_flat]
-    sentences = [
-        "Redrew a few of the current values." if cue.incumbent else "",
-        f"Recalled usual values for {_listed(known)}." if known else "",
-        f"Knows no usual value in range for {_listed(unknown)}." if unknown else "",
-    ]
-    return " ".join(filter(None, sentences))
+    """Said by us, since a small model's own account of its reasons would be invented."""
+    names_by_verdict = defaultdict(list)
+    for name, belief in sorted(beliefs.items(), key=lambda item: -item[1].confidence):
+        names_by_verdict[_verdict(belief)].append(name[:40])
+    sentences = [f"{verdict} {_listed(names)}." for verdict, names in names_by_verdict.items()]
+    method = "Varied the incumbent by" if cue.incumbent else "Chose by"
+    return " ".join([f"{method} recalling usual values.", *sentences])
+
+
+def _verdict(belief: Belief) -> str:
+    if belief.is_flat:
+        return "No idea of"
+    return "Confident of" if belief.confidence > _CONFIDENT else "Less sure of"
 
 
 def _listed(names: list[str]) -> str:
-    shown = ", ".join(textwrap.shorten(name, 40, placeholder="…") for name in names[:6])
-    return f"{shown} and {len(names) - 6} more" if len(names) > 6 else shown
+    shown = ", ".join(names[:_N_NAMED])
+    return f"{shown} and {len(names) - _N_NAMED} more" if len(names) > _N_NAMED else shown

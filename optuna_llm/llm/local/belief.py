@@ -21,6 +21,10 @@ class Belief:
     def is_flat(self) -> bool:
         return not self.positions
 
+    @property
+    def confidence(self) -> float:
+        return max(self.probabilities, default=0)
+
     def guess(self) -> float:
         if self.is_flat:
             return 0.5

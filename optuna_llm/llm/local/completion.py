@@ -38,7 +38,7 @@ def complete(runtime: Runtime, question: Question) -> Reply:
         transcript += code + "".join(f"{belief.asked}=\n" for belief in beliefs.values())
     rationale = " ".join([*reasons, "This small model does not read the trials' results."])
     return Reply(
-        json.dumps({"rationale": rationale, **answers}, default=repr),
+        json.dumps({"rationale": rationale, **answers}, default=str),
         input_tokens=reader.n_input_tokens,
         output_tokens=reader.n_output_tokens,
         cost_usd=0.0,

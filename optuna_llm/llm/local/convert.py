@@ -13,7 +13,7 @@ _Q8_0 = gguf.GGMLQuantizationType.Q8_0
 
 
 def is_convertible(folder: Path) -> bool:
-    """Other Llamas need their own tokenizer or rotary scaling, and would load but talk nonsense."""
+    """A Llama with another tokenizer or with rotary scaling would load, but talk nonsense."""
     config = _read(folder / "config.json")
     splitting = _read(folder / "tokenizer.json").get("pre_tokenizer") or {}
     return (
@@ -47,7 +47,7 @@ def convert(folder: Path, target: Path) -> None:
 
     # One tensor at a time, so that memory holds the largest tensor and not the model.
     head_size = config["hidden_size"] // config["num_attention_heads"]
-    for name, tensor in tqdm(tensors.items(), desc="Converting", unit="tensor", leave=False):
+    for name, tensor in tqdm(tensors.items(), desc="Converting", leave=False, disable=None):
         first, last = tensor["data_offsets"]
         halves = np.fromfile(checkpoint, "<u2", (last - first) // 2, offset=start + first)
         # A bfloat16 is the upper half of a float32.

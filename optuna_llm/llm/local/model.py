@@ -25,6 +25,8 @@ class LocalModel:
             a SmolLM2 checkpoint.
     """
 
+    is_priced = True  # at nothing
+
     def __init__(self, name: str = DEFAULT_MODEL) -> None:
         self._weights = Weights(name)
 

@@ -12,21 +12,22 @@ from optuna_llm.llm.local.literals import weigh_choices
 from optuna_llm.llm.local.literals import weigh_numbers
 from optuna_llm.llm.question import Cue
 from optuna_llm.space import Distribution
-from optuna_llm.space import is_ordered
 from optuna_llm.space import Space
+from optuna_llm.space import is_ordered
 
 # From a whole prompt to the probability of each next token.
 Predict = Callable[[str], dict[str, float]]
 
+_MAX_TEXT = 400  # bytes of context or of listed choices, which take some 3 s to read
 _KNOWN = 0.1  # after a name that means nothing, no value is this likely
 
 
 def opening(cue: Cue) -> str:
     """The code before each parameter. It shows no range, as the model would copy an end of it."""
-    context = f"# {_clip(cue.context, 400)}\n" if cue.context.strip() else ""
-    if cue.key.startswith("configuration"):
-        return f"{context}# Best hyperparameters found after tuning\nbest_params = dict(\n"
-    return f"{context}{cue.key} = dict(\n"
+    context = f"# {_clip(cue.context, _MAX_TEXT)}\n" if cue.context.strip() else ""
+    if cue.key == "weights":
+        return f"{context}# How much each search criterion should count\nweights = dict(\n"
+    return f"{context}# Best hyperparameters found after tuning\nbest_params = dict(\n"
 
 
 def recall(predict: Predict, code: str, name: str, distribution: Distribution) -> Belief:
@@ -59,14 +60,17 @@ def _recall_choice(
     predict: Predict, code: str, name: str, distribution: CategoricalDistribution
 ) -> Belief:
     choices = list(distribution.choices)
-    literals = [json.dumps(c) if isinstance(c, str) else repr(c) for c in choices]
+    literals = [json.dumps(c) if isinstance(c, str) else str(c) for c in choices]
     line = f"    {name}"
     masses = weigh_choices(lambda text: predict(code + line + text), literals)
     # The order of a list sways the model, so it sees one only if no choice comes to its mind.
     if max(masses) < _KNOWN:
-        line = f"    # {name} is one of {_clip(', '.join(literals), 200)}\n{line}"
+        listing = ", ".join(literals)
+        if len(listing.encode()) > _MAX_TEXT:
+            return Belief(line)
+        line = f"    # {name} is one of {listing}\n{line}"
         masses = weigh_choices(lambda text: predict(code + line + text), literals)
-    if max(masses) <= sum(masses) * (1 / len(masses) + _KNOWN):
+    if max(masses) <= sum(masses) * (1 / len(masses) + _KNOWN):  # hardly above an even share
         return Belief(line)
     return Belief(line, _positions(distribution, choices), masses, is_ordered=False)
 

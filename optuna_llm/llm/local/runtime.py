@@ -46,8 +46,14 @@ class Runtime:
         with self.lock:
             child = self._started(CHAT_CONTEXT if "messages" in body else COMPLETION_CONTEXT)
             response = child.exchange(body)
-        if "error" in response:
-            raise ModelError(f"The local model failed: {response['error']['message']}")
+        match response.get("error"):
+            case {"n_prompt_tokens": length, "n_ctx": limit}:
+                raise ModelError(
+                    f"The prompt has {length} tokens and the local model's context holds {limit}. "
+                    "Shorten the task or the diagnostics, or use a hosted model."
+                )
+            case {"message": message}:
+                raise ModelError(f"The local model failed: {message}")
         return response
 
     def _started(self, context_size: int) -> "_Child":
@@ -96,16 +102,15 @@ class _Child:
     def exchange(self, request: dict[str, Any] | None) -> dict[str, Any]:
         assert self._process.stdin is not None
         assert self._process.stdout is not None
-        response: dict[str, Any] = {}
         try:
             if request:
                 print(json.dumps(request), file=self._process.stdin, flush=True)
-            response = json.loads(self._process.stdout.readline())
-        except (OSError, json.JSONDecodeError) as error:
-            raise ModelError("The local model's process ended. Is memory short?") from error
-        finally:
-            if not response:  # After Ctrl-C, the late response would answer the next request.
-                self.stop()
+            response: dict[str, Any] = json.loads(self._process.stdout.readline())
+        except BaseException as error:
+            self.stop()  # After Ctrl-C too, or the late response would answer the next request.
+            if isinstance(error, OSError | json.JSONDecodeError):
+                raise ModelError("The local model's process ended. Is memory short?") from error
+            raise
         return response
 
 

@@ -4,12 +4,14 @@ from http.client import HTTPConnection
 import json
 import os
 import secrets
+import signal
 import sys
 
 import xllamacpp  # type: ignore[import-untyped]
 
 
 def serve(path: str, context_size: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the study's to handle.
     # Responses get a private copy of stdout, so that nothing llama.cpp prints can garble them.
     responses = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -19,6 +21,7 @@ def serve(path: str, context_size: int) -> None:
     settings.n_ctx = context_size
     settings.cache_ram_mib = 0
     settings.warmup = False
+    settings.fit_params = False  # a trial load, to size a context that we have chosen already
     settings.verbosity = 1  # errors only
     if hasattr(os, "sched_getaffinity"):  # llama.cpp counts cores that we may not use
         n_threads = min(len(os.sched_getaffinity(0)), 8)
