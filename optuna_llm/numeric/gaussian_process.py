@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
@@ -15,7 +16,11 @@ from optuna_llm.numeric.domain import Domain
 
 @dataclass(frozen=True)
 class GaussianProcess:
-    """Matérn 5/2 with one length scale a parameter. Targets should have about unit variance."""
+    """A linear trend plus Matérn 5/2 with one length scale a parameter.
+
+    The trend carries what few trials can show, such as "wider is better", to the whole space.
+    Targets should have about unit variance.
+    """
 
     domain: Domain
     points: Array
@@ -28,23 +33,30 @@ class GaussianProcess:
     def fit(cls, domain: Domain, points: Array, targets: Array) -> Self:
         """Take the most probable hyperparameters, given log-normal priors."""
         d = len(domain)
-        prior_mean = np.append(np.full(d, -2 * np.log(0.25 * np.sqrt(d))), [0, -5])
-        prior_std = np.append(np.full(d, 1.6), [1, 2])
+        length_scale = 0.4 * np.sqrt(d)  # grows as distances do (Hvarfner et al., 2024)
+        medians = np.append(np.full(d, length_scale**-2), [1.5, 0.0025])
+        spreads = np.append(np.full(d, 1.4), [1, 2])
         gaps = squared_gaps(domain, points, points)
+        trend = _distance_and_trend(domain, points, points, medians[:d])[1]
+
+        def hyperparameters(z: Array) -> Array:
+            return medians * np.exp(spreads * z.clip(-7, 7))
 
         def cost(z: Array) -> tuple[float, Array]:
-            value, gradient = _surprise(np.exp(prior_mean + prior_std * z), gaps, targets)
-            return value + z @ z / 2, gradient * prior_std + z
+            value, gradient = _surprise(hyperparameters(z), gaps, trend, targets)
+            return value + z @ z / 2, gradient * spreads + z
 
-        z = minimize(cost, np.zeros(d + 2), jac=True, method="L-BFGS-B", options={"maxiter": 6}).x
-        found = np.exp(prior_mean + prior_std * np.clip(z, -5, 5))
+        z = minimize(cost, np.zeros(d + 2), jac=True, method="L-BFGS-B", options={"maxiter": 5}).x
+        found = hyperparameters(z)
         return cls(domain, points, targets, found[:d], found[-2], found[-1])
 
     def predict(self, points: Array) -> tuple[Array, Array]:
         """The mean and standard deviation of the noiseless target at each point."""
         whitener, whitened_targets = self._posterior
         whitened = self._covariance(points) @ whitener.T
-        variance = self.signal - (whitened**2).sum(axis=1)
+        coordinates, _ = _split(self.domain, points)
+        prior = self.signal + _trend(self.domain, np.vecdot(coordinates, coordinates), 0)
+        variance = prior - np.vecdot(whitened, whitened)
         return whitened @ whitened_targets, np.sqrt(np.maximum(variance, 1e-12))
 
     def assuming(self, points: Array, targets: Array) -> Self:
@@ -56,8 +68,8 @@ class GaussianProcess:
         )
 
     def _covariance(self, points: Array) -> Array:
-        gaps = squared_gaps(self.domain, points, self.points)
-        return self.signal * _matern(gaps @ self.relevance)[0]
+        distance, trend = _distance_and_trend(self.domain, points, self.points, self.relevance)
+        return self.signal * _matern(distance)[0] + trend
 
     @cached_property
     def _posterior(self) -> tuple[Array, Array]:
@@ -66,39 +78,67 @@ class GaussianProcess:
 
 
 def squared_gaps(domain: Domain, a: Array, b: Array) -> Array:
-    """How far apart each pair of points is on each axis. Categories only differ or do not."""
-    a, b = a[:, None], b[None]
-    gaps = (np.nan_to_num(a, nan=0.5) - np.nan_to_num(b, nan=0.5)) ** 2
-    one_unused = np.isnan(a) != np.isnan(b)
-    return np.where(domain.unordered, (gaps > 0) | one_unused, gaps + one_unused / 4)
+    """How far apart each pair of points is on each axis."""
+    (a, a_labels), (b, b_labels) = _split(domain, a), _split(domain, b)
+    return np.asarray((a[:, None] - b) ** 2 + (a_labels[:, None] != b_labels))
+
+
+def _split(domain: Domain, points: Array) -> tuple[Array, Array]:
+    """Centred coordinates, and labels that only differ or do not: a category, or "unused"."""
+    unused = np.isnan(points)
+    coordinates = np.where(unused | domain.unordered, 0, points - 0.5)
+    return coordinates, np.where(unused, -1, points * domain.unordered)
+
+
+def _distance_and_trend(
+    domain: Domain, a: Array, b: Array, relevance: Array
+) -> tuple[Array, Array]:
+    """Each pair's weighted sum of `squared_gaps`, done faster, and its trend's covariance."""
+    (a, a_labels), (b, b_labels) = _split(domain, a), _split(domain, b)
+    distance = cdist(a, b, "sqeuclidean", w=relevance)
+    n_differences = np.zeros_like(distance)
+    for axis in np.flatnonzero(a_labels.any(axis=0) | b_labels.any(axis=0)):
+        differs = a_labels[:, axis, None] != b_labels[:, axis]
+        distance += relevance[axis] * differs
+        n_differences += differs
+    return distance, _trend(domain, a @ b.T, n_differences)
+
+
+def _trend(domain: Domain, products: Array, n_differences: Array | int) -> Array:
+    """The covariance of a constant, a slope on each axis and an offset for each label."""
+    return 2 + (6 * products - 1.5 * n_differences) / len(domain)
 
 
 def _matern(squared_distance: Array) -> tuple[Array, Array]:
     """The correlation, and its derivative by the squared distance."""
     r = np.sqrt(5 * squared_distance)
     decay = np.exp(-r)
-    return (1 + r + r * r / 3) * decay, -5 / 6 * (1 + r) * decay
+    shared = (1 + r) * decay
+    return shared + 5 / 3 * squared_distance * decay, -5 / 6 * shared
 
 
 def _whitener(covariance: Array, noise: float) -> Array:
     """The inverse of the noisy covariance's Cholesky factor."""
-    noisy = covariance + (noise + 1e-8 * covariance[0, 0]) * np.eye(len(covariance))
+    noisy = covariance + np.diag(noise + 1e-9 * covariance.diagonal())
     inverse: Array = lapack.dtrtri(np.linalg.cholesky(noisy), lower=True)[0]
     return inverse
 
 
-def _surprise(hyperparameters: Array, gaps: Array, targets: Array) -> tuple[float, Array]:
+def _surprise(
+    hyperparameters: Array, gaps: Array, trend: Array, targets: Array
+) -> tuple[float, Array]:
     """The negative log likelihood, and its gradient by the hyperparameters' logarithms.
 
     Rasmussen and Williams (2006), equations 5.8 and 5.9.
     """
     relevance, (signal, noise) = hyperparameters[:-2], hyperparameters[-2:]
-    correlation, slope = _matern(gaps @ relevance)
-    whitener = _whitener(signal * correlation, noise)
+    pairs = gaps.reshape(-1, len(relevance))
+    correlation, slope = _matern((pairs @ relevance).reshape(trend.shape))
+    whitener = _whitener(signal * correlation + trend, noise)
     precision = whitener.T @ whitener
     alpha = precision @ targets
     value = targets @ alpha / 2 - np.log(whitener.diagonal()).sum()
-    outer = (precision - np.outer(alpha, alpha)) / 2
-    by_relevance = signal * np.tensordot(outer * slope, gaps)
+    outer = precision - alpha[:, None] * alpha
+    by_relevance = signal * ((outer * slope).ravel() @ pairs)
     gradient = np.append(by_relevance, [np.vdot(outer, correlation), outer.trace()])
-    return value, gradient * hyperparameters
+    return value, gradient * hyperparameters / 2

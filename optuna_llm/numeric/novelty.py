@@ -23,6 +23,15 @@ def repeats(candidates: Array, evidence: Evidence) -> Mask:
     return repeated
 
 
+def has_untried_choice(candidates: Array, evidence: Evidence) -> Mask:
+    """Whether each candidate uses a category that no trial has."""
+    untried = np.zeros(len(candidates), dtype=bool)
+    for axis in np.flatnonzero(evidence.domain.unordered):
+        choices = candidates[:, axis]
+        untried |= ~np.isnan(choices) & ~np.isin(choices, evidence.tried[:, axis])
+    return untried
+
+
 def is_exhausted(evidence: Evidence) -> bool:
     """Whether every configuration that has the pinned coordinates has been tried."""
     return find_gap(evidence) is None

@@ -5,18 +5,27 @@ from collections.abc import Callable
 import numpy as np
 
 from optuna_llm.numeric.acquisition import fit_acquisition
+from optuna_llm.numeric.candidates import draw
+from optuna_llm.numeric.candidates import draw_new
+from optuna_llm.numeric.candidates import keep_new
+from optuna_llm.numeric.candidates import mutate
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.numeric.gaussian_process import squared_gaps
-from optuna_llm.numeric.novelty import find_gap
+from optuna_llm.numeric.novelty import has_untried_choice
 from optuna_llm.numeric.novelty import is_exhausted
 from optuna_llm.numeric.novelty import repeats
+from optuna_llm.numeric.region import MAX_TRIALS
+from optuna_llm.numeric.region import Region
 
 __all__ = ["View", "fill_space", "identity", "is_exhausted", "propose", "repeats", "shortlist"]
 
 View = Callable[[Array], Array]  # puts NaN where a candidate would not use a parameter
 
-_N_STARTUP_TRIALS = 5
+_N_STARTUP_TRIALS = 3
+_ZOOM_PERIOD = 2  # one trial in so many looks closely around the best
+_CURIOSITY_PERIOD = 10  # and one prefers untried choices, which may hide whole branches
+_ROUNDS = (160, 0.3), (80, 0.2), (80, 0.07)  # each one's number of mutations, and their step
 
 
 def identity(candidates: Array) -> Array:
@@ -25,16 +34,12 @@ def identity(candidates: Array) -> Array:
 
 def propose(evidence: Evidence, rng: np.random.Generator, view: View = identity) -> Array:
     """The most promising new point, or any point once all have been tried."""
-    best = shortlist(evidence, rng, 1, view)
-    return np.asarray(best[0] if len(best) else _draw(evidence, rng, 1)[0])
+    return _first_or_any(shortlist(evidence, rng, 1, view), evidence, rng)
 
 
 def fill_space(evidence: Evidence, rng: np.random.Generator) -> Array:
     """A new point away from the others, or any point once all have been tried."""
-    candidates = _draw_new(evidence, rng, 10)
-    if not len(candidates):
-        return np.asarray(_draw(evidence, rng, 1)[0])
-    return np.asarray(candidates[_isolation(candidates, evidence).argmax()])
+    return _first_or_any(_most_isolated(evidence, rng, 1, identity), evidence, rng)
 
 
 def shortlist(
@@ -42,54 +47,42 @@ def shortlist(
 ) -> Array:
     """Up to `n` distinct new points, best first. Empty only once all have been tried."""
     if len(evidence.losses) < _N_STARTUP_TRIALS or not len(evidence.domain):
-        candidates = _draw_new(evidence, rng, max(n, 10))
-        return _best_distinct(candidates, _isolation(view(candidates), evidence), n)
+        return _most_isolated(evidence, rng, n, view)
 
-    acquisition = fit_acquisition(evidence)
-    candidates = _draw_new(evidence, rng, max(n, 60))
+    turn = len(evidence.losses) + len(evidence.pending)
+    region, candidates = _choose_region(evidence, rng, max(n, 60), turn)
     if not len(candidates):
         return candidates
+    acquisition = fit_acquisition(evidence, region)
+
     scores = acquisition(view(candidates))
-    parents = evidence.points[evidence.ranking[:3]]
-    for n_children, scale in (200, 0.25), (80, 0.1):
-        children = _mutate(parents, evidence, rng, n_children, scale)
-        children = children[~repeats(children, evidence)]
+    parents = evidence.points[evidence.ranking[:1]]
+    for n_children, step in _ROUNDS:
+        children = keep_new(mutate(parents, evidence, region, rng, n_children, step), evidence)
         candidates = np.concatenate([candidates, children])
         scores = np.concatenate([scores, acquisition(view(children))])
         parents = _best_distinct(candidates, scores, 4)
+
+    if (turn + 1) % _CURIOSITY_PERIOD == 0:
+        scores += (np.ptp(scores) + 1) * has_untried_choice(view(candidates), evidence)
     return _best_distinct(candidates, scores, n)
 
 
-def _draw(evidence: Evidence, rng: np.random.Generator, n: int) -> Array:
-    return _pin(evidence.domain.snap(rng.random((n, len(evidence.domain)))), evidence.pinned)
+def _choose_region(
+    evidence: Evidence, rng: np.random.Generator, n: int, turn: int
+) -> tuple[Region, Array]:
+    """This turn's region, and up to `n` new points in it."""
+    if turn % _ZOOM_PERIOD == 0 and len(evidence.losses) >= len(evidence.domain) + 4:
+        region = Region.around_best(evidence)
+        if len(candidates := keep_new(draw(evidence, region, rng, n), evidence)):
+            return region, candidates
+    return Region.whole(evidence), draw_new(evidence, rng, n)
 
 
-def _draw_new(evidence: Evidence, rng: np.random.Generator, n: int) -> Array:
-    candidates = _draw(evidence, rng, n)
-    new = candidates[~repeats(candidates, evidence)]
-    if len(new) or (gap := find_gap(evidence)) is None:
-        return new
-    return _pin(candidates, gap)
-
-
-def _mutate(
-    parents: Array, evidence: Evidence, rng: np.random.Generator, n: int, scale: float
-) -> Array:
-    domain = evidence.domain
-    points = parents[np.arange(n) % len(parents)]
-    fresh = rng.random(points.shape)
-    moved = np.where(domain.unordered, fresh, rng.normal(points, scale))
-    points = np.where(rng.random(points.shape) < 2 / len(domain), moved, points)
-    return _pin(domain.snap(np.where(np.isnan(points), fresh, points)), evidence.pinned)
-
-
-def _pin(points: Array, pinned: Array) -> Array:
-    return np.where(np.isnan(pinned), points, pinned)
-
-
-def _isolation(candidates: Array, evidence: Evidence) -> Array:
-    gaps = squared_gaps(evidence.domain, candidates, evidence.tried)
-    return np.asarray(gaps.sum(axis=2).min(axis=1, initial=np.inf))
+def _most_isolated(evidence: Evidence, rng: np.random.Generator, n: int, view: View) -> Array:
+    candidates = draw_new(evidence, rng, max(n, 10))  # the best of many more would be a corner
+    gaps = squared_gaps(evidence.domain, view(candidates), evidence.tried[-MAX_TRIALS:])
+    return _best_distinct(candidates, gaps.sum(axis=2).min(axis=1, initial=np.inf), n)
 
 
 def _best_distinct(candidates: Array, scores: Array, n: int) -> Array:
@@ -99,3 +92,9 @@ def _best_distinct(candidates: Array, scores: Array, n: int) -> Array:
             break
         best.setdefault(candidates[index].tobytes(), index)
     return candidates[list(best.values())]
+
+
+def _first_or_any(candidates: Array, evidence: Evidence, rng: np.random.Generator) -> Array:
+    if not len(candidates):
+        candidates = draw(evidence, Region.whole(evidence), rng, 1)
+    return np.asarray(candidates[0])

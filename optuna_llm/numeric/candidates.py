@@ -1,0 +1,53 @@
+"""Make points that the next trial could take: snapped, with its pinned coordinates."""
+
+import numpy as np
+
+from optuna_llm.numeric.domain import Array
+from optuna_llm.numeric.evidence import Evidence
+from optuna_llm.numeric.novelty import find_gap
+from optuna_llm.numeric.novelty import repeats
+from optuna_llm.numeric.region import Region
+
+_N_MUTATED = 2.5  # parameters in a child, on average
+
+
+def draw(evidence: Evidence, region: Region, rng: np.random.Generator, n: int) -> Array:
+    return _settle(rng.random((n, len(evidence.domain))), evidence, region)
+
+
+def draw_new(evidence: Evidence, rng: np.random.Generator, n: int) -> Array:
+    """Up to `n` new points from the whole space, and none only if all have been tried."""
+    points = draw(evidence, Region.whole(evidence), rng, n)
+    new = keep_new(points, evidence)
+    if len(new) or (gap := find_gap(evidence)) is None:
+        return new
+    return _pin(points, gap)
+
+
+def mutate(
+    parents: Array,
+    evidence: Evidence,
+    region: Region,
+    rng: np.random.Generator,
+    n: int,
+    step: float,
+) -> Array:
+    """Children that each differ from a parent in a few parameters, by about `step` of the box."""
+    points = region.zoom_in(parents)[np.arange(n) % len(parents)]
+    fresh = rng.random(points.shape)
+    moved = points + step * rng.standard_normal(points.shape)
+    chosen = rng.random(points.shape) < _N_MUTATED / len(evidence.domain)
+    redrawn = np.isnan(points) | (chosen & evidence.domain.unordered)
+    return _settle(np.where(redrawn, fresh, np.where(chosen, moved, points)), evidence, region)
+
+
+def keep_new(points: Array, evidence: Evidence) -> Array:
+    return points[~repeats(points, evidence)]
+
+
+def _settle(points: Array, evidence: Evidence, region: Region) -> Array:
+    return _pin(evidence.domain.snap(region.zoom_out(points.clip(0, 1))), evidence.pinned)
+
+
+def _pin(points: Array, pinned: Array) -> Array:
+    return np.where(np.isnan(pinned), points, pinned)
