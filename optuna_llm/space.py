@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from collections.abc import Sequence
 from functools import cached_property
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -48,8 +47,13 @@ class Space(Mapping[str, Distribution]):
 
     @cached_property
     def domain(self) -> Domain:
-        axes = np.array([_axis(d) for d in self.values()], dtype=float).reshape(-1, 5)
-        low, high, step, log, unordered = axes.T
+        axes = [
+            (0, len(self._choices[name]) - 1, 1, False, not is_ordered(d))
+            if isinstance(d, CategoricalDistribution)
+            else (d.low, d.high, d.step or 0, d.log, False)
+            for name, d in self.items()
+        ]
+        low, high, step, log, unordered = np.array(axes, dtype=float).reshape(-1, 5).T
         return Domain(low, high, step, log > 0, unordered > 0)
 
     @cached_property
@@ -60,23 +64,28 @@ class Space(Mapping[str, Distribution]):
     def encode(self, configurations: Sequence[Configuration]) -> Array:
         """One point a configuration, with NaN for what it lacks."""
         values = np.empty((len(configurations), len(self)))
-        for column, (name, distribution) in enumerate(self.items()):
+        if not configurations:
+            return values
+        for column, name in enumerate(self):
             found = [configuration.get(name, _ABSENT) for configuration in configurations]
-            if isinstance(distribution, CategoricalDistribution):
-                ranks = {_key(choice): i for i, choice in enumerate(_ranked(distribution))}
-                values[:, column] = [ranks.get(_key(value), math.nan) for value in found]
-            else:
-                values[:, column] = found
+            if name in self._choices:
+                ranks = {_key(choice): rank for rank, choice in enumerate(self._choices[name])}
+                found = [ranks.get(_key(value), math.nan) for value in found]
+            values[:, column] = found
         return self.domain.to_points(values)
 
     def decode(self, point: Array) -> Configuration:
         values = self.domain.to_values(point).tolist()
         return {
-            name: _ranked(d)[int(value)]
+            name: self._choices[name][int(value)]
             if isinstance(d, CategoricalDistribution)
             else nearest(d, value)
             for (name, d), value in zip(self.items(), values, strict=True)
         }
+
+    @cached_property
+    def _choices(self) -> dict[str, list[Any]]:
+        return {n: _ranked(d) for n, d in self.items() if isinstance(d, CategoricalDistribution)}
 
 
 def check_limits(distributions: Mapping[str, BaseDistribution]) -> None:
@@ -105,7 +114,11 @@ def nearest(distribution: FloatDistribution | IntDistribution, value: float) -> 
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    return (
+        isinstance(value, (float, int, np.number))
+        and not isinstance(value, bool)
+        and math.isfinite(value)
+    )
 
 
 def is_ordered(distribution: CategoricalDistribution) -> bool:
@@ -126,9 +139,3 @@ def _key(choice: Any) -> Any:
     if isinstance(choice, (str, int, float, np.number)) and choice == choice:
         return choice
     return _ABSENT if choice is _ABSENT else (repr(choice),)
-
-
-def _axis(distribution: Distribution) -> tuple[float, float, float, bool, bool]:
-    if isinstance(distribution, CategoricalDistribution):
-        return 0, max(len(_ranked(distribution)) - 1, 0), 1, False, not is_ordered(distribution)
-    return distribution.low, distribution.high, distribution.step or 0, distribution.log, False

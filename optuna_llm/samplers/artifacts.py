@@ -75,7 +75,7 @@ def suggest_artifact(
         data, record = dump(kind.model_validate(initial)), Record("user")
     else:
         data, record = _revise(sampler, turn)
-    sampler._write(turn.writer, record := record.following(turn.snapshot.current.record))
+    turn.write(record := record.following(turn.snapshot.current.record))
     turn.writer.show_record(record)
 
     if data is None:

@@ -11,7 +11,6 @@ from typing import Any
 from typing import TypedDict
 import warnings
 
-import numpy as np
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
@@ -47,8 +46,6 @@ from optuna_llm.study.records import Record
 from optuna_llm.study.search_space import learn_space
 from optuna_llm.study.snapshot import Snapshot
 from optuna_llm.study.storage import TrialWriter
-
-_N_CLAIMS = 8
 
 
 class Options(TypedDict, total=False):
@@ -139,11 +136,12 @@ class LLMSampler(BaseSampler):
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         writer = TrialWriter(study, trial)
-        if trial.params:  # A retry, whose attrs are copies: the first try has paid.
-            paid = (name for name in records.AMOUNTS if records.PREFIX + name in trial.user_attrs)
-            writer.show(**dict.fromkeys(paid, 0))
+        if trial.params:
+            if not records.get_calls(trial):  # A retry has a copy of what its first try paid.
+                copied = [n for n in records.AMOUNTS if records.PREFIX + n in trial.user_attrs]
+                writer.show(**dict.fromkeys(copied, 0))
         elif trial.system_attrs.get("fixed_params"):
-            self._write(writer, Record("user"))
+            writer.write_record(Record("user"))
             writer.show(source="user")
 
     def infer_relative_search_space(
@@ -159,8 +157,7 @@ class LLMSampler(BaseSampler):
         is_wrapped = storage.read_partially_fixed(study)
         space = learn_space(search_space, storage.read_trials(study)) if is_wrapped else free
         turn = self._open_turn(study, trial, space)
-        record = self._claim(turn, self._decide(turn))
-        turn.writer.show_record(record)
+        record = turn.claim(self._decide(turn))
         return {name: record.params[name] for name in free}
 
     def sample_independent(
@@ -171,21 +168,8 @@ class LLMSampler(BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         check_limits({**trial.distributions, param_name: param_distribution})
-        space = Space({param_name: param_distribution})
-        writer = TrialWriter(study, trial)
-        snapshot = Snapshot(study, trial, space, self._seed)
-        if not (record := snapshot.current.record):
-            opening = "A space-filling point." if snapshot.running else "The centre of the space."
-            writer.show_record(record := Record("numeric", opening))
-        for attempt in range(_N_CLAIMS):
-            rng = np.random.default_rng([self._seed, trial.number, len(trial.params), attempt])
-            value = independent.choose(snapshot, param_name, rng)
-            was_taken = independent.is_taken(snapshot, param_name, value)
-            self._write(writer, replace(record, late=record.late | {param_name: value}))
-            snapshot = Snapshot(study, trial, space, self._seed)
-            if was_taken or not independent.is_taken(snapshot, param_name, value):
-                break
-        return value
+        turn = self._open_turn(study, trial, Space({param_name: param_distribution}))
+        return independent.claim(turn, param_name)
 
     def after_trial(
         self,
@@ -213,7 +197,8 @@ class LLMSampler(BaseSampler):
 
     def _open_turn(self, study: Study, trial: FrozenTrial, space: Space) -> Turn:
         snapshot = Snapshot(study, trial, space, self._seed)
-        return Turn(Briefing(snapshot, self._task, self._diagnostics), self._model, self._budget)
+        briefing = Briefing(snapshot, self._task, self._diagnostics)
+        return Turn(briefing, self._model, self._budget, type(self).__name__)
 
     def _decide(self, turn: Turn) -> Record:
         if not turn.snapshot.has_artifacts and search.is_exhausted(turn.snapshot.evidence):
@@ -235,26 +220,3 @@ class LLMSampler(BaseSampler):
                 stacklevel=2,
             )
         return Record("numeric" if isinstance(error, BudgetSpent) else "fallback", str(error))
-
-    def _claim(self, turn: Turn, record: Record) -> Record:
-        """Store a proposal, then check that no other worker has made the same one meanwhile."""
-        earlier = turn.snapshot.current.record  # from an artifact of the same trial
-        for _ in range(_N_CLAIMS):
-            before = turn.snapshot
-            self._write(turn.writer, merged := record.following(earlier))
-            turn = self._open_turn(before.study, before.current.trial, before.space)
-            now = turn.snapshot
-            if (
-                now.has_no_news(before)
-                or now.is_new(record.params)
-                or not before.is_new(record.params)
-            ):
-                break
-            rationale = "Another worker took the first choice, so the numeric search chose."
-            record = replace(
-                record, source="numeric", rationale=rationale, params=turn.search().params
-            )
-        return merged
-
-    def _write(self, writer: TrialWriter, record: Record) -> None:
-        writer.write_record(replace(record, sampler=type(self).__name__))

@@ -63,16 +63,16 @@ class ClimbingSampler(LLMSampler):
         (trial,) = observe(study, [ended])
         climb = self._replay(turn.snapshot)
         accepted = climb.front.is_gain(trial)
-        tolerated = is_attempt(trial, type(self).__name__) and self._tolerates(turn, climb, trial)
+        tolerated = is_attempt(trial, turn.sampler) and self._tolerates(turn, climb, trial)
         if trial.record and tolerated and not accepted:
             accepted, trial.record = True, replace(trial.record, tolerated=True)
-            self._write(turn.writer, trial.record)
+            turn.write(trial.record)
         turn.writer.show(accepted=int(accepted))
 
         # With only artifacts, there is no numeric search to continue with.
         if self._on_plateau == "stop" or (turn.snapshot.has_artifacts and not trial.params):
             trials = sorted([*turn.snapshot.trials, trial], key=lambda t: t.number)
-            if Climb(trials, self._rules, type(self).__name__, len(trials)).is_over:
+            if Climb(trials, self._rules, turn.sampler, len(trials)).is_over:
                 storage.stop(study)
 
     def _replay(self, snapshot: Snapshot) -> Climb:

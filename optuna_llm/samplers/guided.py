@@ -1,5 +1,6 @@
 """The recommended sampler: the model advises, and a numeric search checks and refines."""
 
+from datetime import timedelta
 import math
 
 from optuna_llm.llm import fields
@@ -16,6 +17,7 @@ from optuna_llm.study.snapshot import Snapshot
 _N_CONFIGURATIONS = 3
 _PATIENCE = 5  # trials without a gain, for a model whose every trial was the best
 _SHELF_LIFE = 20  # trials for which advice is kept in reserve
+_LONGEST_CALL = timedelta(minutes=10)
 
 _FIRST_REQUEST = (
     "Give three configurations, the most promising first. Draw on what is known to work for "
@@ -47,7 +49,7 @@ class LLMGuidedSampler(LLMSampler):
 
     def _propose(self, turn: Turn) -> Record:
         snapshot = turn.snapshot
-        consultations = [t for t in snapshot.consultations if _counts_as_advice(t)]
+        consultations = [t for t in snapshot.consultations if _counts_as_advice(t, snapshot.current)]
         if not consultations or _is_due(snapshot, consultations):
             answer = turn.ask(self._form(turn.briefing))
             first, *reserve = answer["configurations"]
@@ -71,11 +73,12 @@ class LLMGuidedSampler(LLMSampler):
         return Form(text, fields.configurations(snapshot, briefing.task, _N_CONFIGURATIONS))
 
 
-def _counts_as_advice(trial: Observation) -> bool:
-    """An outage does not count, so the question stays open until the provider is back."""
+def _counts_as_advice(trial: Observation, current: Observation) -> bool:
+    """After an outage, or a worker's death in mid-call, the question is still open."""
     if trial.record:
         return trial.was_answered
-    return not trial.is_finished
+    now, start = current.trial.datetime_start, trial.trial.datetime_start
+    return bool(not trial.is_finished and now and start and now - start < _LONGEST_CALL)
 
 
 def _is_due(snapshot: Snapshot, consultations: list[Observation]) -> bool:

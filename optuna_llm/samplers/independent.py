@@ -1,5 +1,6 @@
 """Choosing a parameter that the trial's proposal lacks: it is new, or its range has changed."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,32 @@ from optuna.distributions import CategoricalDistribution
 
 from optuna_llm.numeric import search
 from optuna_llm.numeric.evidence import Evidence
+from optuna_llm.samplers.turn import CENTRE
+from optuna_llm.samplers.turn import N_CLAIMS
+from optuna_llm.samplers.turn import Turn
 from optuna_llm.space import Configuration
 from optuna_llm.space import nearest
+from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 
 
-def choose(snapshot: Snapshot, name: str, rng: np.random.Generator) -> Any:
+def claim(turn: Turn, name: str) -> Any:
+    """Choose and store a value, then check that no twin has taken it meanwhile."""
+    before = turn.snapshot
+    if not (record := before.current.record):
+        record = Record("numeric", "A space-filling point." if before.running else CENTRE)
+        turn.writer.show_record(record)
+    for _ in range(N_CLAIMS):
+        value = _choose(before, name)
+        turn.write(replace(record, late=record.late | {name: value}))
+        now = before.refreshed()
+        if _is_taken(before, name, value) or not _is_taken(now, name, value):
+            break
+        before = now
+    return value
+
+
+def _choose(snapshot: Snapshot, name: str) -> Any:
     """The value nearest the proposal, or the centre, or else one that no twin has taken."""
     space, record = snapshot.space, snapshot.current.record
     distribution, proposal = space[name], record.params if record else {}
@@ -21,15 +42,15 @@ def choose(snapshot: Snapshot, name: str, rng: np.random.Generator) -> Any:
         wanted.append(nearest(distribution, proposal[name]))
     elif snapshot.current.number == 0 or not any(name in t.planned for t in snapshot.trials):
         wanted.append(space.centre[name])
-    if wanted and not is_taken(snapshot, name, wanted[0]):
+    if wanted and not _is_taken(snapshot, name, wanted[0]):
         return wanted[0]
     nothing, free = np.empty((0, 1)), np.array([np.nan])
     taken = space.encode(_twins(snapshot, name))
     evidence = Evidence(space.domain, nothing, nothing[:, 0], None, taken, free)
-    return space.decode(search.fill_space(evidence, rng))[name]
+    return space.decode(search.fill_space(evidence, snapshot.rng))[name]
 
 
-def is_taken(snapshot: Snapshot, name: str, value: Any) -> bool:
+def _is_taken(snapshot: Snapshot, name: str, value: Any) -> bool:
     return any(twin[name] == value for twin in _twins(snapshot, name))
 
 

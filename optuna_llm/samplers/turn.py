@@ -1,6 +1,7 @@
 """What a policy can do to decide one trial: ask the model, or search numerically."""
 
 from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from optuna_llm.credentials import redact
@@ -22,6 +23,9 @@ from optuna_llm.study.records import Call
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 from optuna_llm.study.storage import TrialWriter
+
+CENTRE = "The centre of the space."
+N_CLAIMS = 8
 
 _N_TRIES = 2
 _MAX_PAUSE = 8  # trials
@@ -45,6 +49,7 @@ class Turn:
     briefing: Briefing
     model: Model
     budget: Budget | None
+    sampler: str
 
     def __post_init__(self) -> None:
         self.snapshot: Snapshot = self.briefing.snapshot
@@ -71,14 +76,25 @@ class Turn:
         raise ModelError(f"The model's reply was rejected twice, last because {complaint}.")
 
     def search(self) -> Record:
-        """The numeric search's choice, which opens with the centre of the space."""
-        snapshot, space = self.snapshot, self.snapshot.space
-        n_tried = len(snapshot.finished) + len(snapshot.running)
-        if n_tried < _N_OPENING_TRIALS and snapshot.is_new(space.centre):
-            return Record("numeric", "The centre of the space.", params=space.centre)
-        point = search.propose(snapshot.evidence, snapshot.rng, snapshot.branches.view)
-        rationale = f"The numeric search's most promising point after {n_tried} trials."
-        return Record("numeric", rationale, params=space.decode(point))
+        return _search(self.snapshot)
+
+    def write(self, record: Record) -> None:
+        self.writer.write_record(replace(record, sampler=self.sampler))
+
+    def claim(self, record: Record) -> Record:
+        """Store a proposal, then check that no other worker has made the same one meanwhile."""
+        before, earlier = self.snapshot, self.snapshot.current.record
+        for _ in range(N_CLAIMS):
+            self.write(claimed := record.following(earlier))
+            now = before.refreshed()
+            if now is before or now.is_new(record.params) or not before.is_new(record.params):
+                break
+            before, rationale = now, "Another worker took the first choice."
+            record = replace(
+                record, source="numeric", rationale=rationale, params=_search(now).params
+            )
+        self.writer.show_record(claimed)
+        return claimed
 
     def _back_off(self) -> None:
         """After two failed trials in a row, leave the model alone for 1, 2, 4, then 8 trials."""
@@ -123,6 +139,16 @@ class Turn:
         self.writer.write_call(len(self._calls), call)
         self._calls.append(call)
         self.writer.show(**records.usage(self._calls))
+
+
+def _search(snapshot: Snapshot) -> Record:
+    """The numeric search's choice, which opens with the centre of the space."""
+    space, n_tried = snapshot.space, len(snapshot.finished) + len(snapshot.running)
+    if n_tried < _N_OPENING_TRIALS and snapshot.is_new(space.centre):
+        return Record("numeric", CENTRE, params=space.centre)
+    point = search.propose(snapshot.evidence, snapshot.rng, snapshot.branches.view)
+    rationale = f"The numeric search's most promising point after {n_tried} trials."
+    return Record("numeric", rationale, params=space.decode(point))
 
 
 def _to_call(question: Question, reply: Reply, error: str | None) -> Call:

@@ -21,14 +21,8 @@ class Observation:
         self.params = trial.params
         self.state = trial.state
         self.signs = signs
-
-    @property
-    def is_complete(self) -> bool:
-        return self.state == TrialState.COMPLETE
-
-    @property
-    def is_finished(self) -> bool:
-        return self.state.is_finished()
+        self.is_complete = trial.state == TrialState.COMPLETE
+        self.is_finished = trial.state.is_finished()
 
     @cached_property
     def record(self) -> records.Record | None:
@@ -64,6 +58,14 @@ class Observation:
     def planned(self) -> Configuration:
         """The whole configuration, even if the objective has not yet asked for all of it."""
         return (self.record.params | self.record.late if self.record else {}) | self.fixed
+
+    @property
+    def clipped(self) -> Configuration:
+        """The proposed values that did not fit the ranges which the objective then gave."""
+        # Few trials have any, so most records need not be parsed.
+        if not (self.trial.system_attrs.get(records.RECORD_KEY, {}).get("late") and self.record):
+            return {}
+        return {name: v for name, v in self.record.params.items() if name in self.record.late}
 
     @cached_property
     def losses(self) -> list[float]:

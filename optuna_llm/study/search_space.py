@@ -20,20 +20,14 @@ def learn_space(declared: Mapping[str, BaseDistribution], trials: Sequence[Froze
     for trial in trials:
         space.update(trial.distributions)
     for name, latest in space.items():
-        if isinstance(latest, FloatDistribution | IntDistribution):
-            recent = [
-                t.distributions[name] for t in trials[-_N_RECENT:] if name in t.distributions
-            ]
-            space[name] = _widest(latest, recent)
+        # A range that changed once was edited. One that keeps changing follows another parameter.
+        changes = (old != new for old, new in pairwise(_ranges(name, trials[-_N_RECENT:])))
+        if isinstance(latest, FloatDistribution | IntDistribution) and sum(changes) > 1:
+            lows, highs = zip(*_ranges(name, trials), strict=True)
+            space[name] = type(latest)(min(lows), max(highs), log=latest.log, step=latest.step)  # type: ignore[arg-type]
     return Space(space)
 
 
-def _widest(
-    latest: FloatDistribution | IntDistribution, recent: Sequence[BaseDistribution]
-) -> BaseDistribution:
-    """A range that changed once was edited. One that keeps changing follows another parameter."""
-    ranges = [(d.low, d.high) for d in recent if isinstance(d, type(latest))]
-    if sum(old != new for old, new in pairwise(ranges)) < 2:
-        return latest
-    low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
-    return type(latest)(low, high, log=latest.log, step=latest.step)  # type: ignore[arg-type]
+def _ranges(name: str, trials: Sequence[FrozenTrial]) -> list[tuple[float, float]]:
+    given = (trial.distributions.get(name) for trial in trials)
+    return [(d.low, d.high) for d in given if isinstance(d, (FloatDistribution, IntDistribution))]

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from optuna import Study
+from optuna.distributions import CategoricalDistribution
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 from optuna.trial import TrialState
@@ -40,16 +41,24 @@ class Snapshot:
         everyone = observe(study)
         self.study = study
         self.space = space
-        self.current = (
-            next((t for t in everyone if t.number == trial.number), None)
-            or (observe(study, [trial])[0])
-        )
+        # A preview's trial is not in the storage.
+        self.current = (everyone[trial.number :] or observe(study, [trial]))[0]
         self.trials = [
             t for t in everyone if t is not self.current and t.state != TrialState.WAITING
         ]
         self.finished = [t for t in self.trials if t.is_finished and (t.params or t.artifacts)]
         # Seeding by trial number makes a resumed study continue as it would have.
-        self.rng = np.random.default_rng([seed, trial.number])
+        self.rng = np.random.default_rng([seed, trial.number, len(trial.params)])
+        self._seed = seed
+
+    def refreshed(self) -> "Snapshot":
+        """This snapshot if no other worker can have written since, and else a new one."""
+        is_alone = all(t.is_finished for t in self.trials)
+        if is_alone and len(storage.read_trials(self.study)) == len(self.trials) + 1:
+            return self
+        snapshot = Snapshot(self.study, self.current.trial, self.space, self._seed)
+        snapshot.rng = self.rng
+        return snapshot
 
     @cached_property
     def running(self) -> list[Observation]:
@@ -94,19 +103,17 @@ class Snapshot:
         points[failed] = self._whole([self.finished[i] for i in failed])
         for column in self.branches.added:
             points[np.isnan(points[:, column]), column] = 0.5
+        # A clipped proposal gave its result too. Unless told so, the search would keep making it.
+        clipped = {i: t.params | t.clipped for i, t in enumerate(self.finished) if t.clipped}
+        rows = [*range(len(points)), *clipped]
+        constraints = scores.largest_constraints(self.finished)
         return Evidence(
             domain=self.space.domain,
-            points=points,
-            losses=self._losses,
-            constraints=scores.largest_constraints(self.finished),
+            points=np.concatenate([points, self.space.encode(list(clipped.values()))]),
+            losses=self._losses[rows],
+            constraints=None if constraints is None else constraints[rows],
             pending=self._whole(self.running),
             pinned=self._encode_unchecked([self.pinned])[0],
-        )
-
-    def has_no_news(self, earlier: "Snapshot") -> bool:
-        """Whether no other worker can have done anything since an earlier snapshot."""
-        return len(self.trials) == len(earlier.trials) and all(
-            t.is_finished for t in earlier.trials
         )
 
     def is_new(self, configuration: Configuration) -> bool:
@@ -131,7 +138,7 @@ class Snapshot:
 
     def _encode_unchecked(self, configurations: list[Configuration]) -> Array:
         """Optuna checks an enqueued value only when the objective asks for it."""
-        numeric = {name for name, d in self.space.items() if not hasattr(d, "choices")}
+        numeric = {n for n, d in self.space.items() if not isinstance(d, CategoricalDistribution)}
         valid = [
             {name: value for name, value in c.items() if name not in numeric or is_number(value)}
             for c in configurations
