@@ -83,7 +83,7 @@ class TestAdvice:
         assert 0 < answer["advice"]["dropout"] < 0.5
         assert answer["advice"]["activation"] == "relu"
         assert answer["advice"]["x0"] == 3
-        assert "No idea of x0." in answer["rationale"]
+        assert "Knows none in range for x0." in answer["rationale"]
         assert reply.prompt.startswith("# A neural network\n")
         assert (reply.input_tokens > 0, reply.output_tokens > 0, reply.cost_usd) == (1, 1, 0)
 

@@ -73,7 +73,7 @@ def explain(cue: Cue, beliefs: Mapping[str, Belief]) -> str:
 
 def _verdict(belief: Belief) -> str:
     if belief.is_flat:
-        return "No idea of"
+        return "Knows none in range for"
     return "Confident of" if belief.confidence > _CONFIDENT else "Less sure of"
 
 

@@ -24,10 +24,12 @@ _KNOWN = 0.1  # after a name that means nothing, no value is this likely
 
 def opening(cue: Cue) -> str:
     """The code before each parameter. It shows no range, as the model would copy an end of it."""
-    context = f"# {_clip(cue.context, _MAX_TEXT)}\n" if cue.context.strip() else ""
+    # With no description, the names together tell the model what kind of estimator this is.
+    context = cue.context.strip() or f"Tuning a machine learning model: {', '.join(cue.space)}"
+    comment = f"# {_clip(context, _MAX_TEXT)}\n"
     if cue.key == "weights":
-        return f"{context}# How much each search criterion should count\nweights = dict(\n"
-    return f"{context}# Best hyperparameters found after tuning\nbest_params = dict(\n"
+        return f"{comment}# How much each search criterion should count\nweights = dict(\n"
+    return f"{comment}# Best hyperparameters found after tuning\nbest_params = dict(\n"
 
 
 def recall(predict: Predict, code: str, name: str, distribution: Distribution) -> Belief:
