@@ -17,13 +17,15 @@ T = TypeVar("T")
 Chart = dict[str, Any]
 
 _NO_SOURCE = "trial"
-_COLORS = {  # Okabe and Ito's, which colour-blind readers can tell apart
+# Colours that colour-blind readers can tell apart.
+_COLORS = {
     "model": "#D55E00",
     "numeric": "#0072B2",
     "fallback": "#CC79A7",
     "user": "#009E73",
     _NO_SOURCE: "#777777",
 }
+_WEIGHT_COLORS = ["#332288", "#88CCEE", "#44AA99", "#DDCC77"]
 _GRID = {"gridcolor": "#E8E8E8", "zeroline": False, "automargin": True}
 
 
@@ -72,8 +74,8 @@ def proposals(
     title = "Who proposed each trial" if has_sources else "History"
     layout = _layout(title, value_name, len(shown), len(points))
     if valueless:  # They get a strip of their own, under the others.
-        layout["yaxis"]["domain"] = [0.2, 1]
-        layout["yaxis2"] = {"domain": [0, 0.15], "type": "category", **_GRID}
+        layout["yaxis"]["domain"] = [0.22, 1]
+        layout["yaxis2"] = {"domain": [0, 0.18], "type": "category", "dtick": 1, **_GRID}
         layout["xaxis"]["anchor"] = "y2"
     return {"data": [trace for trace in data if trace["x"]], "layout": layout}
 
@@ -92,7 +94,7 @@ def weights(trials: Sequence[Observation], max_points: int | None = None) -> Cha
         for criterion in dict.fromkeys(name for weights in shown.values() for name in weights)
     ]
     layout = _layout("Strategy weights", "Weight", len(shown), len(weighed))
-    layout |= {"barmode": "stack", "bargap": 0.1, "colorway": list(_COLORS.values())}
+    layout |= {"barmode": "stack", "bargap": 0.1, "colorway": _WEIGHT_COLORS}
     return {"data": data, "layout": layout}
 
 
@@ -139,10 +141,12 @@ def _trace(name: str, points: list[_Point], **style: Any) -> dict[str, Any]:
 
 
 def _layout(title: str, y_title: str, n_shown: int, n_trials: int) -> dict[str, Any]:
-    count = f"{n_trials:,}" if n_shown == n_trials else f"{n_shown:,} of {n_trials:,}"
+    if n_shown < n_trials:
+        title += f" ({n_shown:,} of {n_trials:,} trials shown)"
+    whole_ticks = {"dtick": 1} if n_trials < 10 else {}
     return {
-        "title": {"text": f"{title} ({count} shown)", "x": 0.02},
-        "xaxis": {"title": {"text": "Trial"}, "tickformat": ",d", **_GRID},
+        "title": {"text": title, "x": 0.02},
+        "xaxis": {"title": {"text": "Trial"}, **whole_ticks, **_GRID},
         # Plotly reads tags in text, links among them.
         "yaxis": {"title": {"text": html.escape(y_title, quote=False)}, **_GRID},
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"},

@@ -29,11 +29,11 @@ def decisions(trials: Sequence[Observation]) -> Html:
 
 
 def expense(calls: list[records.Call]) -> list[str]:
-    """Tokens and cost in words, as far as they are known."""
+    """Tokens and cost in words, as far as there were any."""
     used = records.usage(calls)
     tokens = used.get("input_tokens", 0) + used.get("output_tokens", 0)
     words = [f"{tokens:,} tokens"] if tokens else []
-    return [*words, f"${used['cost_usd']:.4f}"] if "cost_usd" in used else words
+    return [*words, f"${used['cost_usd']:.4f}"] if used.get("cost_usd") else words
 
 
 def _result(trial: Observation) -> Html:
@@ -50,9 +50,8 @@ def _calls(trial: Observation) -> list[Html]:
     folds = []
     for call in trial.calls:
         texts = {"Prompt": call.prompt, "Reply": call.reply, "Error": call.error}
-        name = "Prompt and reply" if call.reply is not None else "Prompt without a reply"
-        verdict = ["rejected"] if call.reply is not None and call.error else []
+        reply = "no reply" if call.reply is None else "unusable reply" if call.error else "reply"
         # A browser drops a newline that comes straight after <pre>.
         parts = [join(tag("small", k), tag("pre", "\n", v)) for k, v in texts.items() if v]
-        folds.append(fold(" · ".join([name, *verdict, *expense([call])]), *parts))
+        folds.append(fold(" · ".join([f"Prompt and {reply}", *expense([call])]), *parts))
     return folds

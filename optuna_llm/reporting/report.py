@@ -3,6 +3,7 @@
 import html
 from importlib import resources
 import json
+from pathlib import Path
 from string import Template
 
 import optuna
@@ -31,6 +32,19 @@ _KEY = (
     "deviation. Match: trials until the mean reaches that baseline's best. "
     f"Ahead: by a paired t-test at {CONFIDENCE:.0%}."
 )
+
+
+def write_report(storage: str | BaseStorage, path: Path) -> None:
+    """Write the page of :func:`render_report` to an ``.html`` file."""
+    hint = "Give --output the name of an .html file in a folder that exists."
+    if path.suffix not in (".html", ".htm"):  # It might be the storage itself.
+        raise ValueError(f"Will not write to {path}. {hint}")
+    page = render_report(storage)
+    try:
+        # A reply that was cut short may end in half a character.
+        path.write_text(page, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise ValueError(f"Cannot write {path}: {error.strerror}. {hint}") from error
 
 
 def render_report(storage: str | BaseStorage) -> str:
