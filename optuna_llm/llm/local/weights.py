@@ -1,5 +1,6 @@
 """From a model's name to a GGUF file on this machine."""
 
+from functools import partial
 from pathlib import Path
 import re
 import shutil
@@ -58,34 +59,30 @@ class Weights:
                     shutil.rmtree(scratch, ignore_errors=True)
 
     def _prepare(self, scratch: Path) -> Path:
+        from huggingface_hub import get_hf_file_metadata
         from huggingface_hub import hf_hub_download
+        from huggingface_hub import hf_hub_url
 
         from optuna_llm.llm.local.convert import convert
         from optuna_llm.llm.local.convert import is_convertible
 
-        if self._name.endswith(".gguf"):
-            owner, repo, file = self._name.split("/", 2)
-            return self._download(f"{owner}/{repo}", file, scratch)
+        owner, name, *within = self._name.split("/", 2)
+        repo, file = f"{owner}/{name}", within[0] if within else "model.safetensors"
+        # Asked first: with no network this fails at once, where a download keeps retrying.
+        gigabytes = (get_hf_file_metadata(hf_hub_url(repo, file)).size or 0) / 1e9
+        notice = f"Downloading {self._name} ({gigabytes:.1f} GB, this once) to {self.path}"
+        print(notice, file=sys.stderr)
+        download = partial(hf_hub_download, repo, local_dir=scratch)
+        if file.endswith(".gguf"):
+            return Path(download(file))
 
-        for file in ("config.json", "tokenizer.json", "tokenizer_config.json"):
-            hf_hub_download(self._name, file, local_dir=scratch)
+        for description in ("config.json", "tokenizer.json", "tokenizer_config.json"):
+            download(description)
         if not is_convertible(scratch):
             raise ModelSetupError(
                 f"Only SmolLM2 checkpoints can be converted, and {self._name!r} is not one. "
                 + _NAME_FORMS
             )
-        self._download(self._name, "model.safetensors", scratch)
+        download(file)
         convert(scratch, scratch / "model.gguf")
         return scratch / "model.gguf"
-
-    def _download(self, repo: str, file: str, scratch: Path) -> Path:
-        from huggingface_hub import get_hf_file_metadata
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub import hf_hub_url
-
-        gigabytes = (get_hf_file_metadata(hf_hub_url(repo, file)).size or 0) / 1e9
-        print(
-            f"Downloading {self._name} ({gigabytes:.1f} GB, this once) to {self.path}",
-            file=sys.stderr,
-        )
-        return Path(hf_hub_download(repo, file, local_dir=scratch))
