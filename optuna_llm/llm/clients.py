@@ -1,34 +1,27 @@
-"""Building LangChain chat models from recipes that hold no key, and so are safe to pickle."""
+"""From a model's name to a LangChain chat model."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from importlib.util import find_spec
-import json
 import os
 from typing import TYPE_CHECKING
 from typing import Any
 
-from optuna_llm import credentials
+from optuna_llm.credentials import redact
 from optuna_llm.errors import ModelSetupError
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
-N_RETRIES = 2
-
 _KEY_VARIABLES = {
     "openai": ("OPENAI_API_KEY",),
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
 }
+_PROVIDER_BY_FAMILY = {"gpt": "openai", "claude": "anthropic"}
 
 
 def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
-    """A chat model for ``"provider:model"``. With a ``base_url``, a bare name means OpenAI's."""
+    name = _with_provider(name, base_url)
     provider = name.partition(":")[0]
-    if base_url and not (":" in name and _is_provider(provider)):
-        provider, name = "openai", f"openai:{name}"
-    options: dict[str, Any] = {"timeout": timeout, "max_retries": N_RETRIES}
+    options: dict[str, Any] = {"timeout": timeout, "max_retries": 0}
     if base_url:
         options["base_url"] = base_url
     if base_url and provider == "openai":
@@ -43,31 +36,26 @@ def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
 
         return init_chat_model(name, **options)  # type: ignore[no-any-return]
     except ImportError as error:
-        fix = f'".[{provider}]" in the optuna-llm checkout' if variables else "langchain"
-        raise ModelSetupError(f"{name} needs a package: pip install {fix}. ({error})") from None
+        fix = (
+            f'Run pip install ".[{provider}]" in the optuna-llm checkout'
+            if provider in _KEY_VARIABLES
+            else "Install langchain and its package for this provider"
+        )
+        raise ModelSetupError(f"{name} needs a package. {fix}. ({error})") from None
     except Exception as error:
         raise ModelSetupError(
             f'Cannot use the model {name!r}. Name it as "provider:model", such as "openai:..." or '
-            f'"anthropic:...", or as "local:path/model.gguf". ({credentials.redact(str(error))})'
+            f'"anthropic:...", or as "local:path/model.gguf". ({redact(str(error))})'
         ) from None
 
 
-def recipe_for(chat: "BaseChatModel") -> Callable[[], "BaseChatModel"]:
-    """Rebuilds a user's chat model from its plain settings; keys come from the environment."""
-    settings = {}
-    for name in chat.model_fields_set:
-        with suppress(TypeError, ValueError):  # Clients, callbacks and secrets are not JSON.
-            text = json.dumps({name: (value := getattr(chat, name))})
-            is_secret = credentials.is_credential(name, value) or credentials.redact(text) != text
-            if not (is_secret or "header" in text or "query" in text):
-                settings[name] = value
-    return partial(type(chat), **settings)
-
-
-def secrets_of(chat: "BaseChatModel") -> list[str]:
-    """What a server might echo in an error message."""
-    keys = [v.get_secret_value() for v in vars(chat).values() if hasattr(v, "get_secret_value")]
-    return [*keys, *map(str, (getattr(chat, "default_headers", None) or {}).values())]
+def _with_provider(name: str, base_url: str | None) -> str:
+    """A server's own names, such as ``"llama3:8b"``, are asked for in OpenAI's protocol."""
+    prefix, colon, _ = name.partition(":")
+    if colon and _is_provider(prefix):
+        return name
+    provider = "openai" if base_url else _PROVIDER_BY_FAMILY.get(name.partition("-")[0])
+    return f"{provider}:{name}" if provider else name
 
 
 def _is_provider(prefix: str) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm import faults
+from optuna_llm.llm import retries
 from optuna_llm.llm.question import Question
 from optuna_llm.llm.question import Reply
 
@@ -23,7 +24,7 @@ class FunctionModel:
 
     def answer(self, question: Question) -> Reply:
         try:
-            text = faults.within(
+            text = retries.within(
                 self.timeout, lambda: self.function(question.prompt, question.schema)
             )
         except ModelSetupError:

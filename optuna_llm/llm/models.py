@@ -1,12 +1,16 @@
 """From the user's ``model=`` to a back end."""
 
 from functools import partial
+import math
 import os
 from typing import TYPE_CHECKING
 from typing import TypeAlias
+from typing import cast
 from urllib.parse import urlsplit
 
 from optuna_llm.llm import clients
+from optuna_llm.llm import recipes
+from optuna_llm.llm import retries
 from optuna_llm.llm.function import FunctionModel
 from optuna_llm.llm.function import ModelFunction
 from optuna_llm.llm.hosted import HostedModel
@@ -15,17 +19,18 @@ from optuna_llm.llm.local import LocalModel
 from optuna_llm.llm.question import Model
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
+    from langchain_core.language_models import LanguageModelLike
 
-ModelLike: TypeAlias = "str | BaseChatModel | ModelFunction"
+ModelLike: TypeAlias = "str | LanguageModelLike | ModelFunction"
 
 DEFAULT_TIMEOUT = 120.0
-_RETRY_PAUSES = 5.0  # seconds that a client may spend between its attempts
 
 
 def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | None) -> Model:
-    if timeout is not None and not timeout > 0:
-        raise ValueError(f"timeout is in seconds and must be positive. Got {timeout!r}.")
+    if timeout is not None and not 0 < timeout < math.inf:
+        raise ValueError(
+            f"timeout is in seconds and must be positive and finite. Got {timeout!r}."
+        )
     if model is None:
         model = os.environ.get("OPTUNA_LLM_MODEL", "").strip() or f"local:{DEFAULT_MODEL}"
     seconds = timeout or DEFAULT_TIMEOUT
@@ -33,13 +38,14 @@ def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | No
     if isinstance(model, str) and not model.startswith("local:"):
         _check_url(base_url)
         recipe = partial(clients.connect, model.strip(), base_url, seconds)
-        return HostedModel(recipe(), recipe, seconds * (1 + clients.N_RETRIES) + _RETRY_PAUSES)
+        return HostedModel(recipe(), recipe, seconds, retries.PAUSES)
     if base_url:
         raise ValueError('base_url needs the name of a model on that server: model="openai:NAME".')
     if isinstance(model, str):
         return LocalModel(model.removeprefix("local:"))
     if hasattr(model, "invoke"):
-        return HostedModel(model, clients.recipe_for(model), seconds)  # type: ignore[arg-type]
+        chat = cast("LanguageModelLike", model)
+        return HostedModel(chat, recipes.recipe_for(chat), seconds)  # It brings its own retries.
     if callable(model):
         return FunctionModel(model, timeout)
     raise TypeError(

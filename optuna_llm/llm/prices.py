@@ -1,16 +1,12 @@
 """What a chat model's reply cost, by genai-prices' bundled list."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 from typing import Any
-
-if TYPE_CHECKING:
-    from langchain_core.language_models import BaseChatModel
 
 _CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
 
 
-def cost_usd(chat: "BaseChatModel", usage: Mapping[str, Any]) -> float | None:
+def cost_usd(chat: object, usage: Mapping[str, Any]) -> float | None:
     """``None`` for a model with no known price, which is not the same as free."""
     from genai_prices import Usage
     from genai_prices import calc_price
@@ -22,6 +18,7 @@ def cost_usd(chat: "BaseChatModel", usage: Mapping[str, Any]) -> float | None:
         output_tokens=usage["output_tokens"],
         cache_read_tokens=sum(v for k, v in details.items() if k.endswith("cache_read")),
         cache_write_tokens=sum(v for k, v in details.items() if k.endswith(_CACHE_WRITES)),
+        cache_write_1h_tokens=details.get("ephemeral_1h_input_tokens", 0),
     )
     name = getattr(chat, "model_name", None) or getattr(chat, "model", "")
     try:
@@ -30,7 +27,7 @@ def cost_usd(chat: "BaseChatModel", usage: Mapping[str, Any]) -> float | None:
         return None
 
 
-def _provider(chat: "BaseChatModel") -> str:
+def _provider(chat: object) -> str:
     packages = (cls.__module__.partition(".")[0] for cls in type(chat).__mro__)
     package = next((name for name in packages if name.startswith("langchain_")), "")
     return package.removeprefix("langchain_")

@@ -1,0 +1,83 @@
+"""Telling a chat model's settings, which a pickle may hold, from its secrets, which it may not."""
+
+from collections.abc import Callable
+from collections.abc import Iterator
+from collections.abc import Mapping
+from functools import partial
+from hashlib import sha256
+import json
+import re
+from typing import Any
+
+from optuna_llm.credentials import is_credential
+from optuna_llm.credentials import redact
+
+Recipe = Callable[[], Any]
+
+_DESTINATION = re.compile(r"(url|api_base|endpoint|host|region|region_name|^model|model_name)$")
+
+
+def unwrap(chat: Any) -> Any:
+    """The chat model inside ``.bind()``, ``.with_config()`` and ``.with_retry()``."""
+    return unwrap(chat.bound) if _is_wrapper(chat) else chat
+
+
+def recipe_for(chat: Any) -> Recipe:
+    """Rebuilds a chat model from its plain settings. Keys then come from the environment."""
+    given = {name: getattr(chat, name) for name in getattr(chat, "model_fields_set", ())}
+    rebuild = partial(chat.__class__, **_plain(given))
+    return partial(_wrap, rebuild, recipe_for(chat.bound)) if _is_wrapper(chat) else rebuild
+
+
+def destination(chat: Any) -> str:
+    """A digest of where requests go. The address itself may hold a password."""
+    chat = unwrap(chat)
+    settings = {name: value for name, value in vars(chat).items() if _DESTINATION.search(name)}
+    # Only the SDK's client knows an address that it took from the environment.
+    client = getattr(chat, "root_client", None) or getattr(chat, "_client", None)
+    names = sorted(value for value in settings.values() if isinstance(value, str))
+    return sha256(repr([str(getattr(client, "base_url", "")), names]).encode()).hexdigest()
+
+
+def secrets_in(value: Any, is_secret: bool = False) -> Iterator[str]:
+    """A chat model's keys and header values, any of which a server might echo."""
+    if hasattr(value, "get_secret_value"):
+        yield value.get_secret_value()
+    elif isinstance(value, str) and is_secret:
+        yield from value.split()
+    elif isinstance(value, Mapping):
+        for name, part in value.items():
+            yield from secrets_in(part, is_secret or _is_secret(str(name), part))
+    elif isinstance(value, list | tuple):
+        for part in value:
+            yield from secrets_in(part, is_secret)
+    elif hasattr(value, "invoke"):
+        yield from secrets_in(vars(value))
+
+
+def _plain(settings: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {
+        name: _plain(value) if isinstance(value, Mapping) else value
+        for name, value in settings.items()
+        if not _is_secret(str(name), value) and (isinstance(value, Mapping) or _is_plain(value))
+    }
+
+
+def _is_plain(value: Any) -> bool:
+    try:
+        text = json.dumps(value)
+    except (TypeError, ValueError):  # clients, callbacks and SecretStr
+        return False
+    return redact(text) == text and not any(secrets_in(value))
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    return is_credential(name, value) or name.endswith(("headers", "query"))
+
+
+def _is_wrapper(chat: Any) -> bool:
+    return "bound" in vars(chat)
+
+
+def _wrap(wrapper: Callable[..., Any], inner: Recipe) -> Any:
+    return wrapper(bound=inner())
