@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 import sys
 from typing import NoReturn
 import warnings
@@ -13,6 +14,8 @@ from optuna_llm.comparison import compare
 from optuna_llm.comparison.catalog import NAMES
 from optuna_llm.comparison.catalog import sampler_factory
 from optuna_llm.comparison.loading import load_objective
+from optuna_llm.reporting.opening import open_existing
+from optuna_llm.reporting.report import write_report
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -20,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
     summary = "compare samplers on your objective"
     _define_compare(commands.add_parser("compare", help=summary, description=summary))
+    summary = "write one HTML page of a storage's curves, tables and decisions"
+    _define_report(commands.add_parser("report", help=summary, description=summary))
     args = parser.parse_args(argv)
     try:
         with warnings.catch_warnings():
@@ -99,3 +104,15 @@ def _open_storage(url: str) -> BaseStorage:
             f"Cannot open the storage ({type(error).__name__}). "
             "Give a database URL such as sqlite:///runs.db, in a folder that exists."
         ) from error
+
+
+def _define_report(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("storage", help="a URL such as sqlite:///runs.db, or a SQLite or journal file")
+    add("-o", "--output", type=Path, default="report.html", help="(default: %(default)s)")
+    parser.set_defaults(run=_report)
+
+
+def _report(args: argparse.Namespace) -> None:
+    write_report(open_existing(args.storage), args.output)
+    print(f"Wrote {args.output}")
