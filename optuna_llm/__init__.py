@@ -1,5 +1,6 @@
 """Optuna samplers driven by a language model."""
 
+from optuna_llm import visualization
 from optuna_llm.comparison import compare
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
@@ -32,4 +33,5 @@ __all__ = [
     "get_calls",
     "report_cv",
     "suggest_artifact",
+    "visualization",
 ]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+import scipy
 
 from optuna_llm.numeric.domain import Array
 
@@ -30,7 +30,7 @@ def confidence_band(curves: Array) -> Band:
     if n_seeds < 2:
         return Band(mean * np.nan, mean, mean * np.nan)
     standard_error = curves.std(axis=0, ddof=1) / np.sqrt(n_seeds)
-    margin = stdtrit(n_seeds - 1, (1 + CONFIDENCE) / 2) * standard_error
+    margin = scipy.special.stdtrit(n_seeds - 1, (1 + CONFIDENCE) / 2) * standard_error
     return Band(mean - margin, mean, mean + margin)
 
 

@@ -11,6 +11,8 @@ from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage
 from optuna.study import StudySummary
 
+from optuna_llm.comparison.fingerprint import fingerprint
+
 Direction = Literal["minimize", "maximize"]
 
 _ENTRY_KEY = "compare:entry"
@@ -27,7 +29,8 @@ class Entry:
     @property
     def study_name(self) -> str:
         # With the fingerprints in the name, other settings make another study.
-        return f"{self.label}, seed {self.seed} ({self.name} {self.problem}-{self.settings})"
+        digest = fingerprint(self.problem, self.settings)[:6]
+        return f"{self.label} {self.seed} ({self.name} {digest})"
 
     @classmethod
     def of(cls, study: Study | StudySummary) -> Self | None:

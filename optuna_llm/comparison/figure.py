@@ -8,18 +8,12 @@ import numpy as np
 from optuna_llm.comparison.curves import CONFIDENCE
 from optuna_llm.comparison.curves import confidence_band
 from optuna_llm.numeric.domain import Array
-
-try:
-    from plotly import colors  # type: ignore[import-untyped]
-    from plotly import graph_objects as go
-except ImportError as error:
-    raise ImportError(
-        'Plots need plotly. In your copy of optuna-llm, run: pip install ".[dashboard]"'
-    ) from error
+from optuna_llm.reporting.plotting import Figure
+from optuna_llm.reporting.plotting import colors
 
 
-def plot_curves(curves: Mapping[str, Array], title: str) -> go.Figure:
-    figure = go.Figure()
+def plot_curves(curves: Mapping[str, Array], title: str) -> Figure:
+    figure = Figure()
     for (label, rows), color in zip(curves.items(), cycle(colors.qualitative.D3)):
         band, trials = confidence_band(rows), np.arange(1, rows.shape[1] + 1)
         figure.add_scatter(

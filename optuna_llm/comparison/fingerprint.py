@@ -15,7 +15,6 @@ from types import MethodType
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 
 _STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
 _MUTATORS = ("append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update")
@@ -60,11 +59,11 @@ def _parts(thing: Any) -> Iterable[Any]:
             return thing.__code__, thing.__defaults__, thing.__kwdefaults__, constants
         case MethodType():
             return thing.__func__, _unpack(thing.__self__)
-        case BaseModel():  # such as a LangChain model
-            return type(thing), [getattr(thing, name) for name in type(thing).model_fields]
         case partial():
             bound = inspect.signature(thing.func).bind_partial(*thing.args, **thing.keywords)
             return thing.func, _unchanged(bound.arguments, [thing.func])
+    if fields := _pydantic_fields(thing):  # as of a LangChain model
+        return type(thing), [getattr(thing, name) for name in fields]
     if isinstance(thing, Namespace) or is_dataclass(thing):
         return [_unpack(thing)]
     if hasattr(type(thing), "to_numpy"):  # a data frame
@@ -74,13 +73,17 @@ def _parts(thing: Any) -> Iterable[Any]:
 
 def _unpack(thing: object) -> Any:
     """An instance as its class, its ``__call__`` and its attributes; anything else as it is."""
-    if inspect.isroutine(thing) or isinstance(thing, type | partial | BaseModel):
+    if inspect.isroutine(thing) or isinstance(thing, type | partial) or _pydantic_fields(thing):
         return thing
     if not hasattr(thing, "__dict__"):
         return type(thing) if is_dataclass(thing) else thing
     members = dict(inspect.getmembers_static(type(thing), inspect.isfunction))
     methods = [method for name, method in members.items() if not name.endswith("init__")]
     return type(thing), members.get("__call__"), _unchanged(vars(thing), methods)
+
+
+def _pydantic_fields(thing: object) -> list[str]:
+    return list(getattr(type(thing), "__pydantic_fields__", ()))
 
 
 def _variables(function: FunctionType) -> dict[str, Any]:

@@ -30,7 +30,12 @@ from optuna_llm.numeric.domain import Array
 from optuna_llm.study.records import spend
 
 if TYPE_CHECKING:
-    from plotly.graph_objects import Figure  # type: ignore[import-untyped]
+    from optuna_llm.reporting.plotting import Figure
+
+KEY = (
+    "Best: mean ± standard deviation over seeds. Match: trials until the mean reaches\n"
+    f"that baseline's best. Ahead: by a paired t-test at {CONFIDENCE:.0%}."
+)
 
 
 class Comparison:
@@ -115,12 +120,8 @@ class Comparison:
 
     def __repr__(self) -> str:
         better = "lower" if sign(self.direction) > 0 else "higher"
-        key = (
-            f"Best: mean ± standard deviation over seeds. Match: trials until the mean reaches\n"
-            f"that baseline's best. Ahead: by a paired t-test at {CONFIDENCE:.0%}."
-        )
         title = f"{self.name}: {self.n_trials} trials a study, {better} is better"
-        parts = [title, markdown_table(self.rows()), "\n".join(self.verdicts()), key]
+        parts = [title, markdown_table(self.rows()), "\n".join(self.verdicts()), KEY]
         return "\n\n".join(part for part in parts if part)
 
     def _read_curves(self) -> dict[str, Array]:

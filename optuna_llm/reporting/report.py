@@ -14,6 +14,7 @@ from optuna.trial import TrialState
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import CONFIDENCE
 from optuna_llm.comparison.losses import sign
+from optuna_llm.comparison.result import KEY
 from optuna_llm.comparison.table import NOTHING
 from optuna_llm.llm.briefing import result
 from optuna_llm.reporting import charts
@@ -26,12 +27,6 @@ from optuna_llm.reporting.markup import table
 from optuna_llm.reporting.markup import tag
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import observe
-
-_KEY = (
-    f"Curves: mean over seeds, with {CONFIDENCE:.0%} confidence bands. Best: mean ± standard "
-    "deviation. Match: trials until the mean reaches that baseline's best. "
-    f"Ahead: by a paired t-test at {CONFIDENCE:.0%}."
-)
 
 
 def write_report(storage: str | BaseStorage, path: Path) -> None:
@@ -82,7 +77,7 @@ def _comparison(comparison: Comparison) -> Html:
         _plot(figure.to_json()),
         table(comparison.rows(), "figures", missing=NOTHING),
         tag("ul", *(tag("li", verdict) for verdict in comparison.verdicts())),
-        tag("p", _KEY, class_="key"),
+        tag("p", f"Curves: mean over seeds, with {CONFIDENCE:.0%} bands. {KEY}", class_="key"),
     )
 
 

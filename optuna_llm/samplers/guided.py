@@ -49,7 +49,9 @@ class LLMGuidedSampler(LLMSampler):
 
     def _propose(self, turn: Turn) -> Record:
         snapshot = turn.snapshot
-        consultations = [t for t in snapshot.consultations if _counts_as_advice(t, snapshot.current)]
+        consultations = [
+            t for t in snapshot.consultations if _counts_as_advice(t, snapshot.current)
+        ]
         if not consultations or _is_due(snapshot, consultations):
             answer = turn.ask(self._form(turn.briefing))
             first, *reserve = answer["configurations"]

@@ -147,8 +147,9 @@ def _search(snapshot: Snapshot) -> Record:
     if n_tried < _N_OPENING_TRIALS and snapshot.is_new(space.centre):
         return Record("numeric", CENTRE, params=space.centre)
     point = search.propose(snapshot.evidence, snapshot.rng, snapshot.branches.view)
-    rationale = f"The numeric search's most promising point after {n_tried} trials."
-    return Record("numeric", rationale, params=space.decode(point))
+    return Record(
+        "numeric", "The numeric search's most promising point.", params=space.decode(point)
+    )
 
 
 def _to_call(question: Question, reply: Reply, error: str | None) -> Call:
