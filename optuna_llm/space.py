@@ -110,7 +110,8 @@ def nearest(distribution: FloatDistribution | IntDistribution, value: float) -> 
         value = low + round((value - low) / step) * step
     if isinstance(distribution, IntDistribution):
         return int(value)
-    return float(min(max(float(f"{value:.15g}"), low), high))  # 0.3, not 0.30000000000000004
+    digits = 15 if step else 13  # 0.3, not 0.30000000000000004
+    return float(min(max(float(f"{value:.{digits}g}"), low), high))
 
 
 def is_number(value: Any) -> bool:

@@ -6,13 +6,10 @@ from collections.abc import Mapping
 import itertools
 
 import numpy as np
-from optuna.distributions import FloatDistribution
 
 from optuna_llm.llm.local.belief import Belief
 from optuna_llm.llm.question import Cue
 from optuna_llm.space import Configuration
-from optuna_llm.space import Space
-from optuna_llm.space import nearest
 
 _N_TRIES = 100
 _N_VARIED = 2
@@ -37,14 +34,17 @@ def _proposals(
     cue: Cue, beliefs: Mapping[str, Belief], rng: np.random.Generator
 ) -> Iterator[Configuration]:
     """Ever bolder, so that a new configuration turns up even where beliefs are narrow."""
-    guess = _decode(cue.space, [belief.guess() for belief in beliefs.values()])
+    guess = cue.space.decode(np.array([belief.guess() for belief in beliefs.values()]))
     guess |= {name: value for name, value in cue.space.centre.items() if beliefs[name].is_flat}
+    guess |= {name: cue.space.centre[name] for name, b in beliefs.items() if b.is_flat}
     incumbent = cue.incumbent or {}
     if not incumbent:
         yield guess
     start = {name: incumbent.get(name, value) for name, value in guess.items()}
     for doubt in np.linspace(0, 1, _N_TRIES):
-        drawn = _decode(cue.space, [belief.draw(rng, doubt) for belief in beliefs.values()])
+        drawn = cue.space.decode(
+            np.array([belief.draw(rng, doubt) for belief in beliefs.values()])
+        )
         n_varied = _N_VARIED + round(doubt * len(start)) if incumbent else len(start)
         varied = [list(start)[i] for i in rng.permutation(len(start))[:n_varied]]
         proposal = start | {name: drawn[name] for name in varied}
@@ -53,22 +53,14 @@ def _proposals(
     yield start
 
 
-def _decode(space: Space, positions: list[float]) -> Configuration:
-    configuration = space.decode(np.array(positions))
-    for name, distribution in space.items():
-        if isinstance(distribution, FloatDistribution):  # 0.7 again, not 0.699999999999999
-            configuration[name] = nearest(distribution, float(f"{configuration[name]:.12g}"))
-    return configuration
-
-
 def explain(cue: Cue, beliefs: Mapping[str, Belief]) -> str:
     """Said by us, since a small model's own account of its reasons would be invented."""
     names_by_verdict = defaultdict(list)
     for name, belief in sorted(beliefs.items(), key=lambda item: -item[1].confidence):
         names_by_verdict[_verdict(belief)].append(name[:40])
     sentences = [f"{verdict} {_listed(names)}." for verdict, names in names_by_verdict.items()]
-    method = "Varied the incumbent by" if cue.incumbent else "Chose by"
-    return " ".join([f"{method} recalling usual values.", *sentences])
+    method = "The incumbent, varied with usual values" if cue.incumbent else "Usual values"
+    return " ".join([f"{method} for such a task, from memory.", *sentences])
 
 
 def _verdict(belief: Belief) -> str:

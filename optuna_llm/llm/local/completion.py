@@ -36,9 +36,8 @@ def complete(runtime: Runtime, question: Question) -> Reply:
         answers[cue.key] = advise(cue, beliefs, rng)
         reasons.append(explain(cue, beliefs))
         transcript += code + "".join(f"{belief.asked}=\n" for belief in beliefs.values())
-    rationale = " ".join([*reasons, "This small model does not read the trials' results."])
     return Reply(
-        json.dumps({"rationale": rationale, **answers}, default=str),
+        json.dumps({"rationale": " ".join(reasons), **answers}, default=str),
         input_tokens=reader.n_input_tokens,
         output_tokens=reader.n_output_tokens,
         cost_usd=0.0,
