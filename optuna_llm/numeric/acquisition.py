@@ -50,7 +50,7 @@ def fit_acquisition(evidence: Evidence, region: Region) -> Acquisition:
 
 def _warp(losses: Array) -> Array:
     """Standardised losses, with the bad ones compressed so that they hide no detail."""
-    gaps = losses / 4 - losses.min() / 4  # quartered, so that no sum overflows
+    gaps: Array = losses / 4 - losses.min() / 4  # quartered, so that no sum overflows
     if not gaps.any():
         return gaps
     typical = np.median(gaps[gaps > 0])

@@ -23,7 +23,7 @@ class Evidence:
     def tried(self) -> Array:
         """The finished and pending trials that used any parameter."""
         rows = np.concatenate([self.points, self.pending])
-        return rows[~np.isnan(rows).all(axis=1)]
+        return np.asarray(rows[~np.isnan(rows).all(axis=1)])
 
     @cached_property
     def violations(self) -> Array:

@@ -40,11 +40,11 @@ class GaussianProcess:
         trend = _distance_and_trend(domain, points, points, medians[:d])[1]
 
         def hyperparameters(z: Array) -> Array:
-            return medians * np.exp(spreads * z.clip(-7, 7))
+            return np.asarray(medians * np.exp(spreads * z.clip(-7, 7)))
 
         def cost(z: Array) -> tuple[float, Array]:
             value, gradient = _surprise(hyperparameters(z), gaps, trend, targets)
-            return value + z @ z / 2, gradient * spreads + z
+            return value + float(z @ z) / 2, gradient * spreads + z
 
         z = minimize(cost, np.zeros(d + 2), jac=True, method="L-BFGS-B", options={"maxiter": 5}).x
         found = hyperparameters(z)

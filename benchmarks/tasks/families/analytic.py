@@ -82,7 +82,7 @@ class Shifted:
     def minimizer(self) -> Array:
         """Between 30% and 70% of the way from the centre to a bound, on every axis."""
         rng = np.random.default_rng(zlib.crc32(self.name.encode()))
-        sides = rng.choice([-self.radius, self.radius], self.n_dimensions)
+        sides: Array = rng.choice([-self.radius, self.radius], self.n_dimensions)
         return sides * rng.uniform(0.3, 0.7, self.n_dimensions)
 
     @cached_property
