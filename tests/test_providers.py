@@ -207,9 +207,11 @@ class TestOwnChatModels:
         first_fallback(model=chat.with_retry(stop_after_attempt=2, wait_exponential_jitter=False))
         assert len(provider.requests) == 2
 
-    def test_a_chain_of_fallback_models(self, make_chat, provider):
+    def test_a_fallback_to_another_provider(self, make_chat, client, provider):
         provider.script = [Failure(500), Answer(propose(7))]
-        chat = make_chat(max_retries=0).with_fallbacks([make_chat()])
+        (other,) = set(CHATS) - {client}
+        spare = CHATS[other](model=MODELS[other], base_url=provider.url(other), api_key=KEY)
+        chat = make_chat(max_retries=0).with_fallbacks([spare])
         assert first_trial(model=chat).params == {"x": 7}
 
     def test_one_without_structured_output(self):

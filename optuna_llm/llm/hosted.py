@@ -119,10 +119,13 @@ class HostedModel:
 
 def _structured_output_options(chat: Any, schema: dict[str, Any]) -> dict[str, Any]:
     """What ``with_structured_output`` binds. Its own chain would bypass the user's wrappers."""
+    from langchain_core.language_models import BaseChatModel
+
+    # Anything else, such as a chain of fallbacks, may hold several providers' models.
+    if not isinstance(inner := recipes.unwrap(chat), BaseChatModel):
+        return {}
     try:
-        chain = recipes.unwrap(chat).with_structured_output(
-            schema, method="json_schema", strict=True
-        )
+        chain: Any = inner.with_structured_output(schema, method="json_schema", strict=True)
         return dict(chain.first.kwargs)
     except (AttributeError, NotImplementedError, TypeError, ValueError):
         return {}
