@@ -40,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.papers", description=__doc__)
     add = parser.add_argument
     add("task", choices=TASKS)
-    add("--size", choices=get_args(Size), default="paper", help="for stl10, sst2 and bayesmark")
+    add("--size", choices=get_args(Size), default="paper", help="(default: %(default)s)")
     add(
         "--model",
         default=os.environ.get("OPTUNA_LLM_MODEL"),

@@ -33,6 +33,7 @@ DESCRIPTION = (
 )
 _DATA = load_breast_cancer()
 FEATURES: list[str] = _DATA.feature_names.tolist()
+_RUNS = {"paper": ("rules", 40), "small": ("rules-small", 4)}  # A local model takes minutes.
 _N_MISTAKES_SHOWN = 11  # as many whole rows as a prompt has room for
 
 Diagnosis = Literal["malignant", "benign"]
@@ -60,7 +61,7 @@ class RuleSet(BaseModel):
     def deciders(self, x: Array) -> NDArray[np.intp]:
         """The index of the rule that decides each row, where `otherwise` comes last."""
         matches = [np.all([_holds(c, x) for c in rule.when], axis=0) for rule in self.rules]
-        return np.array([*matches, np.full(len(x), True)]).argmax(axis=0)
+        return np.asarray(np.argmax([*matches, np.full(len(x), True)], axis=0))
 
     def predict(self, x: Array) -> NDArray[np.str_]:
         return np.array([*(rule.then for rule in self.rules), self.otherwise])[self.deciders(x)]
@@ -90,14 +91,15 @@ def load(size: Size, data_dir: Path | None) -> Experiment:
         "decision tree": DecisionTreeClassifier(random_state=42).fit(*both),
         "random forest": RandomForestClassifier(random_state=42).fit(*both),
     }
+    name, n_trials = _RUNS[size]
     return Experiment(
-        [Problem("rules", DESCRIPTION, partial(_objective, train, validation), score_on_test)],
+        [Problem(name, DESCRIPTION, partial(_objective, train, validation), score_on_test)],
         rows={
-            "greedy": climbing("greedy"),
-            "annealing": climbing("annealing", initial_temperature=0.054),
-            "opro": climbing("opro"),
+            "greedy": climbing("greedy", n_trials),
+            "annealing": climbing("annealing", n_trials, initial_temperature=0.054),
+            "opro": climbing("opro", n_trials),
         },
-        references={name: _accuracy(c, test) for name, c in classifiers.items()},
+        references={label: _accuracy(c, test) for label, c in classifiers.items()},
     )
 
 
