@@ -43,9 +43,10 @@ def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
         )
         raise ModelSetupError(f"{name} needs a package. {fix}. ({error})") from None
     except Exception as error:
+        reason = redact(str(error)).strip().partition("\n")[0]
         raise ModelSetupError(
             f'Cannot use the model {name!r}. Name it as "provider:model", such as "openai:..." or '
-            f'"anthropic:...", or as "local:path/model.gguf". ({redact(str(error))})'
+            f'"anthropic:...", or as "local:path/model.gguf". ({reason})'
         ) from None
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import erfcx
-from scipy.special import log_ndtr
+import scipy  # loads its parts on first use, which keeps our own import quick
 
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.evidence import Evidence
@@ -42,7 +41,7 @@ def fit_acquisition(evidence: Evidence, region: Region) -> Acquisition:
             scores += _log_expected_improvement(*loss.predict(candidates), targets[0])
         if constraint:
             mean, std = constraint.predict(candidates)
-            scores += log_ndtr(-mean / std)
+            scores += scipy.special.log_ndtr(-mean / std)
         return scores
 
     return acquisition
@@ -72,5 +71,5 @@ def _squash(constraints: Array) -> Array:
 def _log_expected_improvement(mean: Array, std: Array, incumbent: float) -> Array:
     """In logarithms, hopeless candidates can still be ranked (Ament et al., 2023)."""
     z = np.clip((incumbent - mean) / std, -1e4, 25)
-    mills_ratio = np.sqrt(np.pi / 2) * erfcx(-z / np.sqrt(2))
+    mills_ratio = np.sqrt(np.pi / 2) * scipy.special.erfcx(-z / np.sqrt(2))
     return np.asarray(np.log(std) - z**2 / 2 + np.log1p(z * mills_ratio))

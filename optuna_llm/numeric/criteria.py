@@ -6,13 +6,12 @@ from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.numeric.gaussian_process import GaussianProcess
 from optuna_llm.numeric.gaussian_process import squared_gaps
-
-_N_TRIALS = 120
+from optuna_llm.numeric.region import MAX_TRIALS
 
 
 def score_criteria(candidates: Array, evidence: Evidence) -> dict[str, Array]:
     """Each criterion for each candidate, scaled so that the candidates span [0, 1]."""
-    gaps = squared_gaps(evidence.domain, candidates, evidence.tried[-_N_TRIALS:])
+    gaps = squared_gaps(evidence.domain, candidates, evidence.tried[-MAX_TRIALS:])
     distances = np.sqrt(gaps.sum(axis=2))
     density = np.exp(-((distances / (np.median(distances) or 1)) ** 2)).mean(axis=1)
     criteria = {
@@ -25,8 +24,8 @@ def score_criteria(candidates: Array, evidence: Evidence) -> dict[str, Array]:
 
 
 def _predict_rank(candidates: Array, evidence: Evidence) -> Array:
-    best = evidence.ranking[:_N_TRIALS]
-    ranks = np.linspace(-1.7, 1.7, len(best))
+    best = evidence.ranking[:MAX_TRIALS]
+    ranks = np.linspace(-1.7, 1.7, len(best))  # of about unit variance
     return GaussianProcess.fit(evidence.domain, evidence.points[best], ranks).predict(candidates)[
         0
     ]

@@ -6,9 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
-from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
+import scipy  # loads its parts on first use, which keeps our own import quick
 
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
@@ -46,7 +44,9 @@ class GaussianProcess:
             value, gradient = _surprise(hyperparameters(z), gaps, trend, targets)
             return value + float(z @ z) / 2, gradient * spreads + z
 
-        z = minimize(cost, np.zeros(d + 2), jac=True, method="L-BFGS-B", options={"maxiter": 5}).x
+        z = scipy.optimize.minimize(
+            cost, np.zeros(d + 2), jac=True, method="L-BFGS-B", options={"maxiter": 5}
+        ).x
         found = hyperparameters(z)
         return cls(domain, points, targets, found[:d], found[-2], found[-1])
 
@@ -95,7 +95,7 @@ def _distance_and_trend(
 ) -> tuple[Array, Array]:
     """Each pair's weighted sum of `squared_gaps`, done faster, and its trend's covariance."""
     (a, a_labels), (b, b_labels) = _split(domain, a), _split(domain, b)
-    distance = cdist(a, b, "sqeuclidean", w=relevance)
+    distance = scipy.spatial.distance.cdist(a, b, "sqeuclidean", w=relevance)
     n_differences = np.zeros_like(distance)
     for axis in np.flatnonzero(a_labels.any(axis=0) | b_labels.any(axis=0)):
         differs = a_labels[:, axis, None] != b_labels[:, axis]
@@ -120,7 +120,7 @@ def _matern(squared_distance: Array) -> tuple[Array, Array]:
 def _whitener(covariance: Array, noise: float) -> Array:
     """The inverse of the noisy covariance's Cholesky factor."""
     noisy = covariance + np.diag(noise + 1e-9 * covariance.diagonal())
-    inverse: Array = lapack.dtrtri(np.linalg.cholesky(noisy), lower=True)[0]
+    inverse: Array = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(noisy), lower=True)[0]
     return inverse
 
 

@@ -9,14 +9,13 @@ from optuna_llm.llm.briefing import join
 from optuna_llm.llm.form import Form
 from optuna_llm.samplers.base import LLMSampler
 from optuna_llm.samplers.turn import Turn
-from optuna_llm.study.front import Front
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 
 _N_CONFIGURATIONS = 3
-_PATIENCE = 5  # trials without a gain, for a model whose every trial was the best
-_SHELF_LIFE = 20  # trials for which advice is kept in reserve
+_PATIENCE = 7  # trials without a gain, for a model whose every trial was the best
+_SHELF_LIFE = 6  # trials for which advice is kept in reserve
 _LONGEST_CALL = timedelta(minutes=10)
 
 _FIRST_REQUEST = (
@@ -34,9 +33,9 @@ class LLMGuidedSampler(LLMSampler):
     """The model gives advice, which must earn trust; a Gaussian process refines the results.
 
     One call gives three ranked configurations. The first is run against the centre of the space,
-    and the others only if it wins, so bad advice costs about one trial. When the search stalls,
-    the model is asked again with the history and diagnostics: the worse its trials rank, the
-    longer it has to wait.
+    and the others only while it ranks in the better half, so bad advice costs about one trial.
+    When the search stalls, the model is asked again with the history and diagnostics: the worse
+    its trials rank, the longer it has to wait.
 
     Example:
         .. code-block:: python
@@ -96,17 +95,17 @@ def _is_due(snapshot: Snapshot, consultations: list[Observation]) -> bool:
 
 
 def _from_reserve(snapshot: Snapshot, advice: Observation) -> Record | None:
-    """The next configuration of the last advice, if its first beat everything before it."""
-    if not advice.record or snapshot.current.number > advice.number + _SHELF_LIFE:
+    """The next configuration of the last advice, while its first is in the better half."""
+    if not (advice.record and advice.is_complete):
         return None
-    rivals = [t for t in snapshot.finished if t.number < max(advice.number, 2) and t is not advice]
-    if not rivals or not Front(rivals).is_gain(advice):
+    later = [t for t in snapshot.trials if t.number > advice.number]
+    rivals = [t for t in snapshot.finished if t is not advice and t.source != "model"]
+    n_wins = sum(not t.covers(advice) for t in rivals)
+    n_losses = sum(not advice.covers(t) for t in rivals)
+    if not rivals or n_wins < n_losses or sum(t.is_finished for t in later) >= _SHELF_LIFE:
         return None
-    n_used = sum(t.source == "model" for t in snapshot.trials if t.number > advice.number)
-    for params in advice.record.reserve[n_used:]:
+    for params in advice.record.reserve[sum(t.source == "model" for t in later) :]:
         if params.keys() >= snapshot.space.keys() and snapshot.is_new(params):
-            rationale = (
-                f"Advised along with trial {advice.number}, which won. {advice.record.rationale}"
-            )
+            rationale = f"Advised along with trial {advice.number}. {advice.record.rationale}"
             return Record("model", rationale, params=params, incumbent=snapshot.ranked[0].number)
     return None

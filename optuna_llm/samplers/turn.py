@@ -25,7 +25,7 @@ from optuna_llm.study.snapshot import Snapshot
 from optuna_llm.study.storage import TrialWriter
 
 CENTRE = "The centre of the space."
-N_CLAIMS = 8
+N_CLAIMS = 100
 
 _N_TRIES = 2
 _MAX_PAUSE = 8  # trials
@@ -76,7 +76,13 @@ class Turn:
         raise ModelError(f"The model's reply was rejected twice, last because {complaint}.")
 
     def search(self) -> Record:
-        return _search(self.snapshot)
+        """The numeric search's choice, which opens with the centre of the space."""
+        snapshot, space = self.snapshot, self.snapshot.space
+        n_tried = len(snapshot.finished) + len(snapshot.running)
+        if n_tried < _N_OPENING_TRIALS and snapshot.is_new(space.centre):
+            return Record("numeric", CENTRE, params=space.centre)
+        point = search.propose(snapshot.evidence, snapshot.rng, snapshot.branches.view)
+        return Record("numeric", "The numeric search's best bet.", params=space.decode(point))
 
     def write(self, record: Record) -> None:
         self.writer.write_record(replace(record, sampler=self.sampler))
@@ -89,10 +95,13 @@ class Turn:
             now = before.refreshed()
             if now is before or now.is_new(record.params) or not before.is_new(record.params):
                 break
-            before, rationale = now, "Another worker took the first choice."
-            record = replace(
-                record, source="numeric", rationale=rationale, params=_search(now).params
+            # Not the best point, which every worker that lost would go for again.
+            points = search.shortlist(
+                now.evidence, now.rng, 4 * len(now.running) + 1, now.branches.view
             )
+            params = now.space.decode(now.rng.choice(points)) if len(points) else record.params
+            before, rationale = now, "Another worker took the first choice."
+            record = replace(record, source="numeric", rationale=rationale, params=params)
         self.writer.show_record(claimed)
         return claimed
 
@@ -139,17 +148,6 @@ class Turn:
         self.writer.write_call(len(self._calls), call)
         self._calls.append(call)
         self.writer.show(**records.usage(self._calls))
-
-
-def _search(snapshot: Snapshot) -> Record:
-    """The numeric search's choice, which opens with the centre of the space."""
-    space, n_tried = snapshot.space, len(snapshot.finished) + len(snapshot.running)
-    if n_tried < _N_OPENING_TRIALS and snapshot.is_new(space.centre):
-        return Record("numeric", CENTRE, params=space.centre)
-    point = search.propose(snapshot.evidence, snapshot.rng, snapshot.branches.view)
-    return Record(
-        "numeric", "The numeric search's most promising point.", params=space.decode(point)
-    )
 
 
 def _to_call(question: Question, reply: Reply, error: str | None) -> Call:
