@@ -49,7 +49,8 @@ def _parser() -> argparse.ArgumentParser:
         type=comma_separated,
         default="guided,tpe,random",
         help=f"of {', '.join(NAMES)}; or controls: guided+none, guided+random, guided+bad, "
-        "guided+recorded, and a baseline+recorded or +model (default: %(default)s)",
+        "guided+recorded (likewise for our others), acquisition+paper, and a baseline+recorded "
+        "or +model (default: %(default)s)",
     )
     add("--model", default=os.environ.get("OPTUNA_LLM_MODEL"), help="(default: the embedded one)")
     add("--base-url", help="the model's server")

@@ -61,11 +61,18 @@ def advice_rng(task: Task, seed: int) -> Generator:
 
 
 def scripted_model(adviser: Adviser, task: Task, seed: int) -> Callable[[str, Any], str]:
-    """A stand-in for the guided sampler's model, which ignores the prompt."""
+    """A stand-in for any sampler's model, which ignores the prompt. Its weights are random."""
     rng = advice_rng(task, seed)
-    return lambda prompt, schema: json.dumps(
-        {"rationale": "Scripted advice.", "configurations": adviser(task, rng)}
-    )
+
+    def model(prompt: str, schema: Any) -> str:
+        key, form = list(schema["properties"].items())[-1]
+        if key == "weights":
+            return json.dumps({key: {name: rng.random() for name in form["properties"]}})
+        guesses = adviser(task, rng)
+        reply = {key: guesses if form["type"] == "array" else guesses[0]}
+        return json.dumps({"rationale": "Scripted advice.", **reply})
+
+    return model
 
 
 def _draw(task: Task, rng: Generator, count: int) -> list[Configuration]:

@@ -28,7 +28,8 @@ _SCRIPTED = {
 class Row:
     """Named `sampler` or `sampler+advice`.
 
-    A baseline has the advice enqueued. The guided sampler gets it in place of its model's.
+    A baseline has the advice enqueued. Our samplers get it in place of their model's.
+    `acquisition+paper` is the paper's form, with the model and no numeric candidates.
     """
 
     name: str
@@ -41,7 +42,7 @@ class Row:
         if self.is_baseline:
             allowed = [*_SCRIPTED, "model"]
         else:
-            allowed = [*_SCRIPTED, "none"] if self.sampler == "guided" else ["none"]
+            allowed = [*_SCRIPTED, "none", *(["paper"] if self.sampler == "acquisition" else [])]
         if self.advice and self.advice not in allowed:
             choices = ", ".join(f"{self.sampler}+{source}" for source in allowed)
             raise ValueError(f"There is no row named {self.name!r}. Choose from {choices}.")
@@ -62,7 +63,7 @@ class Row:
     def label(self) -> str:
         """The name with the options that matter to this row, fit to name a folder."""
         label = self.name + ("+space" if self.declares_space and not self.is_baseline else "")
-        asks_model = self.advice == ("model" if self.is_baseline else "")
+        asks_model = self.advice in (["model"] if self.is_baseline else ["", "paper"])
         if asks_model and self.model:
             label += "@" + re.sub(r"[^\w.]+", "-", self.model)
         return label
@@ -80,6 +81,8 @@ class Row:
             options["budget"] = Budget(calls=1) if self.advice == "recorded" else None
         else:
             options |= {"model": self.model, "base_url": self.base_url}
+        if self.advice == "paper":
+            options["numeric_candidates"] = False
         return sampler_factory(self.sampler, **options)(seed=seed)
 
     def enqueue_advice(self, study: Study, task: Task, seed: int) -> None:

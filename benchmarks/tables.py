@@ -12,6 +12,7 @@ from optuna_llm.numeric.domain import Array
 
 _CHECKPOINTS = (10, 30, 50, 100, 200)
 _PEER_TRIALS = 50
+_MIN_TIMED = 3  # A sampler that always calls its model has only start-up trials timed.
 _PEERS = ("tpe",), ("gp", "smac")
 
 _KEY = f"""\
@@ -74,7 +75,7 @@ def _costs(scores: Scores) -> dict[str, str]:
     runs = [run for seed in scores.runs for run in seed]
     timed = [[ms for ms in run.sampler_ms[:_PEER_TRIALS] if ms is not None] for run in runs]
     # The median leaves out the studies that paid for an import.
-    milliseconds = [np.mean(laps) for laps in timed if laps]
+    milliseconds = [np.mean(laps) for laps in timed if len(laps) > _MIN_TIMED]
     tokens = np.mean([sum(run.tokens) for run in runs])
     return {
         "ms": f"{np.median(milliseconds):.1f}" if milliseconds else NOTHING,
