@@ -156,7 +156,7 @@ def test_a_prompt_is_bounded_for_any_history_and_diagnostics(sampler_class):
     study = run(optuna.samplers.RandomSampler(0), objective, 300)
     study.sampler = sampler_class(model=(model := Script()))
     study.optimize(objective, n_trials=2)
-    assert max(map(len, model.prompts)) < 8500  # Even digits take over two characters a token.
+    assert max(map(len, model.prompts)) < 6500  # about 4,000 tokens
 
 
 def test_preview_is_the_next_prompt_and_sends_nothing(sampler_class):

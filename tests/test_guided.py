@@ -39,11 +39,18 @@ def test_with_a_declared_space_the_advice_comes_first(first, n_model_trials):
     assert column(study, "source").count("model") == n_model_trials
 
 
-def test_advice_must_beat_the_users_own_baseline():
+def test_advice_is_judged_against_the_users_own_trials():
     study = optuna.create_study(sampler=LLMGuidedSampler(model=Script(xs(20, 30, 40)), seed=0))
-    study.enqueue_trial({"x": 10})
-    study.optimize(line, n_trials=5)
-    assert column(study, "source") == ["user", "model", *["numeric"] * 3]
+    for x in (10, 15):
+        study.enqueue_trial({"x": x})
+    study.optimize(line, n_trials=4)
+    assert column(study, "source") == ["user", "user", "model", "numeric"]
+
+
+def test_advice_that_narrowly_loses_gets_a_second_chance():
+    sampler = LLMGuidedSampler(model=Script(xs(51, 30, 40)), seed=0)
+    study = run(sampler, lambda trial: abs(line(trial) - 50), 4)
+    assert column(study, "source") == ["numeric", "model", "numeric", "model"]
 
 
 def test_a_plateau_brings_a_second_question_with_history_and_diagnostics():

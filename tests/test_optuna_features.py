@@ -168,9 +168,10 @@ def test_the_model_sees_bad_outcomes_and_the_search_moves_away(sampler, model, o
             raise outcome
         return outcome if x > 0.4 else (x - 0.15) ** 2 + (y - 0.7) ** 2
 
-    study = run(sampler, objective, 40, catch=(ValueError,))
+    study = run(sampler, objective, 28, catch=(ValueError,))
     assert any(f"0|{shown}" in prompt for prompt in model.prompts)
-    assert sum(p["x"] > 0.4 for p in params(study)[25:]) <= 4  # Random search would have nine.
+    searched = [t for t in study.trials[3:] if t.user_attrs["llm:source"] == "numeric"]
+    assert np.mean([t.params["x"] > 0.4 for t in searched]) < 0.33  # Random search gives 0.6.
 
 
 def test_hyperband_hides_no_history(sampler):

@@ -16,7 +16,7 @@ from optuna_llm.study.diagnostics import fit
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
 
-_MIN_ROWS = 6
+_MIN_ROWS = 5
 
 
 def join(*sections: str) -> str:
@@ -78,7 +78,7 @@ class Briefing:
         for trial in wanted:
             if trial.number not in chosen:
                 size += len(self._cells(trial)) + 25
-                if size > self.table_limit and len(chosen) >= _MIN_ROWS:
+                if size > self._share(self.table_limit) and len(chosen) >= _MIN_ROWS:
                     break
                 chosen[trial.number] = trial
         total = len(snapshot.finished) + len(snapshot.running)
@@ -110,7 +110,7 @@ class Briefing:
 
     def findings(self, main: Observation | None) -> str:
         """The ``main`` trial's diagnostics, and what differs in the latest trial and failure."""
-        finished, limit = self.snapshot.finished, self.findings_limit
+        finished, limit = self.snapshot.finished, self._share(self.findings_limit)
         failures = [t for t in finished[-10:] if t.state == TrialState.FAIL]
         known = self.diagnostics.lines(main) if main else []
         texts = {
@@ -130,6 +130,10 @@ class Briefing:
         return fields.configuration(
             self.snapshot, self.task, incumbent.params if incumbent else None
         )
+
+    def _share(self, limit: int) -> int:
+        """Each parameter is named several times, which leaves less room for the rest."""
+        return round(limit * max(1 - len(self.snapshot.space) / 70, 0.5))
 
     def _columns(self) -> list[str]:
         return list(map(values.quote, self.snapshot.space))
