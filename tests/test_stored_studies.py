@@ -9,13 +9,13 @@ from optuna.storages.journal import JournalFileBackend
 import pytest
 
 from optuna_llm import Budget
-from optuna_llm import get_calls
 from optuna_llm import LLMAnnealingSampler
 from optuna_llm import LLMGreedySampler
 from optuna_llm import LLMGuidedSampler
+from optuna_llm import get_calls
+from tests.fakes import Script
 from tests.fakes import column
 from tests.fakes import line
-from tests.fakes import Script
 
 
 @pytest.fixture
