@@ -14,16 +14,18 @@ _SECRET_NAME = re.compile(
 _AMBIGUOUS_NAME = re.compile(r"(key|token)\b|\b(pass|pw|pat|session|signature)\b")
 _SECRET_TEXT = re.compile(
     r"""
-      -----BEGIN[A-Z ]+-----.*                                 # PEM blocks
-    | (?<=://)[^/\s@]+(?=@)                                    # user:password@host
-    | \b(sk|pk|rk|hf|gsk|xai|gh[opsu]|github_pat|glpat|xox[a-z]|lsv2)[-_][\w*.-]{8,}
+      -----BEGIN[A-Z ]+-----.*                                          # PEM blocks
+    | (?<=://)([^\s/:@]*:\S+|[^\s/@]+)(?=@)                             # user:password@host
+    | \b(sk|pk|rk|hf|gsk|xai|gh[opsu]|github_pat|glpat|xox[a-z]|lsv2)[-_]
+        (?=[\w*.-]*[\dA-Z*])[\w*.-]{8,}                                 # known prefixes
     | \b(AKIA|ASIA|AIza|eyJ)[\w.-]{12,}
-    | (?i:\b(bearer|basic)\s+(?=\S*[\d=_-])\S{8,})
+    | (?i:\bbearer\s+(?=\S*[\d=_-])\S{8,})
     | (?i:(passw(or)?d|pwd|secret|credentials?|authorization|(api|access|secret)[-_ ]?key)
-        ["']?\s*[=:]\s*(\w+\s+(?=\S*\d))?("[^"]*"|'[^']*'|\S+))
-    | (?i:--[\w-]*(password|secret|key|token)\s+\S+)            # on a command line
-    | (?i:(token|key|sig|signature)["']?\s*[=:]\s*["']?(?![\d.]+\b)[\w+/=%.-]{8,})
-    | \b(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{24,}\b        # long random strings
+        ["']?\s*[=:]\s*((basic|bearer|token)\s+)?("[^"]*"|'[^']*'|\S+))
+    | (?i:--[\w-]*(password|secret|key|token)\s+\S+)                    # on a command line
+    | (?i:(token|key|sig|signature)["']?\s*[=:]\s*["']?
+        (?![\d.]+\b)(?=(?:[a-z_+/=%-]*\d){2})[\w+/=%.-]{8,})
+    | \b(?=(?:[A-Za-z]*\d){4})(?=\d*[A-Za-z])[A-Za-z\d]{24,}\b           # long random strings
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -41,7 +43,9 @@ def is_credential(name: str, value: object) -> bool:
     spelt = words(name)
     if _SECRET_NAME.search(spelt) or _SECRET_NAME.search(name.casefold()):
         return True
-    return not isinstance(value, int | float) and _AMBIGUOUS_NAME.search(spelt) is not None
+    items = value if isinstance(value, list | tuple) else [value]
+    is_numeric = all(isinstance(item, int | float) for item in items)
+    return not is_numeric and _AMBIGUOUS_NAME.search(spelt) is not None
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:

@@ -117,3 +117,33 @@ def test_beside_parameters_the_best_artifact_serves_the_numeric_search(parameter
 def test_other_samplers_say_which_to_use(sampler):
     with pytest.raises(TypeError, match="Use LLMGreedySampler"):
         run(sampler, duration, 1)
+
+
+def test_one_artifact_may_stay_while_another_changes_but_not_both():
+    def objective(trial):
+        return (
+            duration(trial)
+            + suggest_artifact(trial, "back", Route, initial=route(5)).stops[0].minutes
+        )
+
+    model = Script(*replies(50, 5, 4))
+    assert values(run(LLMGreedySampler(model=model, on_error="raise"), objective, 2)) == [55, 54]
+    assert "tried already" in model.prompts[2]
+
+
+def test_with_the_same_artifact_the_parameters_must_change():
+    model = Script(*replies(50), '{"x": 50}', '{"x": 40}')
+    assert values(run(LLMGreedySampler(model=model), lambda t: duration(t) + line(t), 2)) == [
+        100,
+        90,
+    ]
+
+
+def test_an_artifact_that_json_cannot_hold_gets_a_second_try():
+    class Limit(BaseModel):
+        high: float
+
+    model = Script('{"high": Infinity}', '{"high": 9}')
+    assert values(
+        run(LLMGreedySampler(model=model), lambda t: suggest_artifact(t, "a", Limit).high, 1)
+    ) == [9]

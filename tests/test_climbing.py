@@ -71,11 +71,16 @@ def test_stop_is_harmless_under_ask_and_tell():
     assert column(study, "source") == ["numeric", "model", "numeric"]
 
 
-def test_an_outage_uses_up_no_attempts():
-    model = Script(*[ConnectionError()] * 4, *xs(*range(60, 66)))
+@pytest.mark.parametrize("advisor", [None, Script({"x": 60}, repeat=True)])
+def test_an_outage_uses_up_no_attempts(advisor):
+    model = Script(ConnectionError(), repeat=True)
     with pytest.warns(OptunaLLMWarning):
-        study = run(LLMGreedySampler(model=model, on_plateau="stop"), lambda t: 0 * line(t), 40)
-    assert column(study, "source").count("model") == 6
+        study = run(
+            LLMGreedySampler(model=model, advisor=advisor, on_plateau="stop"),
+            lambda t: 0 * line(t),
+            35,
+        )
+    assert len(study.trials) == 35
 
 
 def test_annealing_cools_by_round_and_moves_to_an_accepted_regression():

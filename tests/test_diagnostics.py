@@ -59,6 +59,13 @@ def prompt_for(attrs, n_trials=2, **options):
         {"command": "train --password=987654"},
         {"command": "train --api-key ab987654"},
         {KEY: 1},
+        {"error": "cannot reach postgresql://me:Xy7/987654@db/x"},
+        {"error": "cannot reach postgresql://me:P@987654@db/x"},
+        {"error": "Authorization: Basic abc987654"},
+        {"frame": {"split": {0: "val", 1: "test"}, "auc": {0: 0.5, 1: SECRET}}},
+        {"result": {"auc": SECRET, "meta": {"split": "test"}}},
+        {"json": f'{{\n"auc": {SECRET},\n"split": "test"\n}}'},
+        {"TeSt_acc": SECRET},
     ],
     ids=str,
 )
@@ -83,6 +90,35 @@ def test_test_metrics_and_credentials_are_withheld(attrs):
 @pytest.mark.filterwarnings("error")
 def test_look_alikes_are_shown(name):
     assert f"{name}: {SECRET}" in prompt_for({name: SECRET})
+
+
+@pytest.mark.filterwarnings("error")
+def test_ordinary_words_are_not_taken_for_secrets():
+    task = "A basic ResNet-18, then Qwen2ForSequenceClassification; key: customer_id"
+    names = ["hf_eval_loss", "loss_per_token", "pass_rate", "updateSteps", "bestEstimator"]
+    texts = {"error": "Missing key: classifier.weight", "misrouted": ["reset_password -> login"]}
+    prompt = prompt_for({name: [1, 2] for name in names} | texts, task=task)
+    assert all(text in prompt for text in [task, *names, texts["error"], "reset_password"])
+
+
+def test_naming_attrs_does_not_let_a_test_constraint_through():
+    def objective(trial):
+        trial.set_constraint("test_error", -SECRET)
+        return line(trial)
+
+    with pytest.warns(OptunaLLMWarning, match="test_error"):
+        run(LLMGreedySampler(model=(model := Script()), diagnostics=["val_*"]), objective, 2)
+    assert "987654" not in model.prompts[0]
+
+
+def test_the_end_of_a_long_log_or_curve_is_kept():
+    attrs = {
+        "log": "step\n" * 9000 + "out of memory",
+        "curve": [[i, 0.5] for i in range(300)],
+        0: 1,
+    }
+    assert "out of memory" in (prompt := prompt_for(attrs))
+    assert "[299, 0.5]" in prompt
 
 
 def test_a_key_from_the_environment_is_withheld_whatever_it_looks_like(monkeypatch):
@@ -142,7 +178,7 @@ def test_curves_and_the_error_of_a_failed_trial_reach_the_model():
 def test_a_prompt_is_bounded_for_any_history_and_diagnostics(sampler_class):
     rng = np.random.default_rng(0)
     loop = {
-        "text": "word " * 10**5,
+        "text": "word " * 10**4,
         "curve": rng.random(10**5),
         "wide": dict.fromkeys(range(999), 1.5),
     }

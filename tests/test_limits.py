@@ -17,6 +17,7 @@ from tests.fakes import run
     [
         (LLMGuidedSampler, {"task": "x" * 8001}, "shorten it to 8000"),
         (LLMGuidedSampler, {"on_error": "ignore"}, "'fallback', 'raise'"),
+        (LLMGuidedSampler, {"diagnostics": None}, "True, False or a list"),
         (LLMGuidedSampler, {"budget": 5}, r"Budget\(calls="),
         (LLMGuidedSampler, {"search_space": {"x": (0, 1)}}, "FloatDistribution"),
         (LLMGreedySampler, {"on_plateau": "halt"}, "'continue', 'stop'"),

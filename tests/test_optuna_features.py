@@ -103,14 +103,36 @@ def test_a_range_may_depend_on_another_parameter(sampler):
     assert run(sampler, objective, 40).best_value < -9
 
 
-def test_a_trial_that_crashed_between_two_suggestions_rules_nothing_out(sampler):
+def test_a_dependent_range_is_covered_without_repeats(sampler):
     def objective(trial):
-        kind = trial.suggest_categorical("kind", ["a", "b"])
-        if trial.number < 2:
-            raise NameError
-        return line(trial) + (kind == "a") * 100
+        return trial.suggest_int("frozen", 0, trial.suggest_int("layers", 1, 6) - 1)
 
-    assert run(sampler, objective, 25, catch=(NameError,)).best_value < 20
+    assert n_distinct(run(sampler, objective, 18).trials) == 18
+
+
+def leaves(trial):
+    kind = trial.suggest_categorical("kind", ["bayes", "tree", "lda"])
+    return line(trial) if kind == "tree" else math.nan
+
+
+def test_a_branch_without_parameters_is_tried_once_even_if_pending_or_failed(sampler):
+    assert n_distinct(run(sampler, leaves, 12).trials) == 12
+    study = optuna.create_study(sampler=sampler)
+    for _ in range(8):
+        leaves(study.ask())
+    assert n_distinct(study.trials) == 8
+
+
+@pytest.mark.parametrize("n_crashes", [1, 2])
+def test_a_trial_that_crashed_between_two_suggestions_rules_nothing_out(sampler, n_crashes):
+    def objective(trial):
+        trial.suggest_categorical("kind", ["a", "b"])
+        if trial.number < n_crashes:
+            raise NameError
+        return line(trial)
+
+    study = run(sampler, objective, 25, catch=(NameError,))
+    assert {p["kind"] for p in params(study) if "x" in p} == {"a", "b"}
 
 
 def test_several_objectives_approach_the_pareto_front(sampler):

@@ -44,6 +44,9 @@ def first_trial(distribution, *replies):
         f'The incumbent is {{"x": 50}}. {GOOD} It beats {{"x": 50}}.',
         '{"rationale": "I <think> so,\nreally", "configuration": {"x": 7}}',
         '{"x": 7}',
+        '```json\n[{"x": 7}]\n```',
+        '```\n{"rationale": "No <thinking></thinking>.", "configuration": {"x": 7}}\n```',
+        f"{GOOD}<reasoning>Not {DRAFT}</reasoning>",
         '{"configuration": [{" X": "7", "extra": 1}]}',
     ],
 )
@@ -58,6 +61,7 @@ def test_the_answer_is_found_at_the_first_try(reply):
     [
         (DRAFT[:-1], "cut off"),
         (DRAFT[:-3], "cut off"),
+        ('```json\n[{"x": 10},', "cut off"),
         (f"{DRAFT} No, better: {DRAFT[:20]}", "cut off"),
         (f"<think>{DRAFT}", "still thinking"),
         (f"<think>{DRAFT}</think>", "0 JSON objects"),
@@ -120,6 +124,15 @@ def test_two_bad_replies_make_a_fallback_that_is_warned_of_and_recorded():
 def test_the_objective_gets_the_value_that_was_meant(distribution, written, expected):
     value, model = first_trial(distribution, {"p": written})
     assert (value, type(value), len(model.prompts)) == (expected, type(expected), 1)
+
+
+def test_the_incumbent_as_the_prompt_rounds_it_is_still_a_repeat():
+    model = Script({"x": 0.003162}, {"x": 0.5})
+    study = run(
+        LLMGreedySampler(model=model), lambda t: t.suggest_float("x", 1e-5, 1, log=True), 2
+    )
+    assert '{"x": 0.003162}' in model.prompts[0]
+    assert study.trials[1].value == 0.5
 
 
 def test_one_usable_configuration_of_three_is_enough():

@@ -18,7 +18,9 @@ MAX_ARTIFACT = 16_000
 
 
 def dump(artifact: BaseModel) -> Any:
-    data = json.loads(artifact.model_dump_json(by_alias=True, round_trip=True))
+    text = artifact.model_dump_json(by_alias=True, round_trip=True)
+    artifact.model_validate_json(text)  # It must come back: JSON turns infinity into null.
+    data = json.loads(text)
     if (size := len(quote(data))) > MAX_ARTIFACT:
         raise ValueError(f"The artifact takes {size} characters of JSON; {MAX_ARTIFACT} fit.")
     return data
@@ -31,10 +33,6 @@ class ArtifactBriefing(Briefing):
     noun = "artifact"
     table_limit = 6000
     findings_limit = 6000  # Revising an artifact takes the failing cases, not just their count.
-
-    @property
-    def tried(self) -> list[Any]:
-        return [t.artifacts[self.name] for t in self.snapshot.trials if self.name in t.artifacts]
 
     def subject(self) -> str:
         lines = [
@@ -60,7 +58,7 @@ class ArtifactBriefing(Briefing):
             raise BadReply("; ".join(problems)) from None
         except ValueError as error:
             raise BadReply(str(error)) from None
-        if data in self.tried:
+        if self.snapshot.would_repeat(artifacts={self.name: data}):
             raise BadReply("that artifact has been tried already")
         return data
 

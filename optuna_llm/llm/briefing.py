@@ -12,6 +12,7 @@ from optuna_llm.llm import values
 from optuna_llm.llm.form import Field
 from optuna_llm.study import storage
 from optuna_llm.study.diagnostics import Diagnostics
+from optuna_llm.study.diagnostics import abridge
 from optuna_llm.study.diagnostics import fit
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
@@ -141,7 +142,7 @@ class Briefing:
     def _cells(self, trial: Observation) -> str:
         params = trial.params if trial.is_finished else trial.planned
         return "|".join(
-            values.show(distribution, params[name])[:40] if name in params else "-"
+            abridge(values.show(distribution, params[name]), 80) if name in params else "-"
             for name, distribution in self.snapshot.space.items()
         )
 

@@ -13,6 +13,7 @@ from optuna_llm.llm.parsing import BadReply
 from optuna_llm.llm.question import Cue
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
+from optuna_llm.space import nearest
 from optuna_llm.study.snapshot import Snapshot
 
 _CONFIGURATION = "{<name>: <value>, for every parameter}"
@@ -65,7 +66,7 @@ def _read_new(snapshot: Snapshot, value: Any) -> list[Configuration]:
         except BadReply as complaint:
             complaints.append(str(complaint))
             continue
-        if read not in usable and (snapshot.has_artifacts or snapshot.is_new(read)):
+        if read not in usable and not snapshot.would_repeat(read):
             usable.append(read)
         else:
             complaints.append(f"{values.quote(read)[:500]} has been tried already")
@@ -82,7 +83,7 @@ def _read_configuration(snapshot: Snapshot, value: Any) -> Configuration:
             if name in snapshot.pinned:
                 read[name] = snapshot.pinned[name]
             elif name in given:
-                read[name] = values.read(name, distribution, given[name])
+                read[name] = _unround(snapshot, name, values.read(name, distribution, given[name]))
             else:
                 raise BadReply(f"{values.quote(name)} is missing")
         except BadReply as complaint:
@@ -93,6 +94,18 @@ def _read_configuration(snapshot: Snapshot, value: Any) -> Configuration:
     if complaints:
         raise BadReply("; ".join(complaints[:5]))
     return read
+
+
+def _unround(snapshot: Snapshot, name: str, value: Any) -> Any:
+    """A prompt rounds its numbers, so a model that copies one means the exact value."""
+    if isinstance(distribution := snapshot.space[name], FloatDistribution):
+        for trial in (*snapshot.ranked[:10], *snapshot.finished[-10:]):
+            if (
+                name in trial.params
+                and float(values.show(distribution, trial.params[name])) == value
+            ):
+                return nearest(distribution, trial.params[name])
+    return value
 
 
 def _by_name(value: Any, names: Collection[str]) -> dict[str, Any]:

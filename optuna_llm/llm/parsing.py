@@ -1,18 +1,18 @@
 """Finding the one JSON object in a reply. Nothing is guessed and nothing unfinished is closed."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 import json
 import re
 from typing import Any
 
-_THINKING_TAG = r"(?:think|thinking|thought|reasoning|scratchpad)"
-_THINKING = re.compile(
-    rf"\A.*(?:</{_THINKING_TAG}>|\[/think\]|<\|channel\|>final)", re.DOTALL | re.IGNORECASE
+_TAG = r"(?:think|thinking|thought|reasoning|scratchpad)"
+_THINKING_END = re.compile(rf"</{_TAG}>|\[/think\]|<\|channel\|>final", re.IGNORECASE)
+_LANDMARK = re.compile(
+    rf"(?P<thinking><{_TAG}>|\[think\]|<\|channel\|>analysis)"
+    r'|(?P<json>(?:\[\s*)?\{\s*(?:"|\Z))'
+    rf"|{_THINKING_END.pattern}",
+    re.IGNORECASE,
 )
-_OPEN_THINKING = re.compile(rf"<{_THINKING_TAG}>|\[think\]|<\|channel\|>analysis", re.IGNORECASE)
-_OBJECT_START = re.compile(r'\{\s*(?:"|\Z)')
-_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}]', re.DOTALL)
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]', re.DOTALL)
 
 
 class BadReply(Exception):
@@ -20,38 +20,41 @@ class BadReply(Exception):
 
 
 def find_object(text: str, key: str) -> dict[str, Any]:
-    """The last object in the answer that has ``key``, or else the answer's only object."""
-    with suppress(BadReply):
-        return _load(text)
-    answer = _THINKING.sub("", text)
-    if _OPEN_THINKING.search(answer):
-        raise BadReply("it ended while still thinking")
-    spans = list(_outermost_objects(answer))
+    """The last object in the answer that has ``key``, or else its only object or list."""
+    spans = _outermost_json(text)
     final = [span for span in spans if json.dumps(key) in span][-1:] or spans
     if len(final) != 1:
         raise BadReply(f"it holds {len(final)} JSON objects instead of one")
-    return _load(final[0])
-
-
-def _load(text: str) -> dict[str, Any]:
     try:
-        value = json.loads(text, strict=False)
+        value = json.loads(final[0], strict=False)
     except (ValueError, RecursionError) as error:
         raise BadReply(f"it is not valid JSON ({error})") from None
-    if not isinstance(value, dict):
-        raise BadReply("it is not a JSON object")
-    return value
+    return value if isinstance(value, dict) else {key: value}
 
 
-def _outermost_objects(text: str) -> Iterator[str]:
-    end = 0
-    while start := _OBJECT_START.search(text, end):
-        depth = 0
-        for token in _STRING_OR_BRACE.finditer(text, start.start()):
-            depth += {"{": 1, "}": -1}.get(token[0], 0)
-            if depth == 0:
-                end = token.end()
-                break
+def _outermost_json(text: str) -> list[str]:
+    """Passes over thinking, whose opening tag may be missing: servers may put it in the prompt."""
+    spans: list[str] = []
+    position = 0
+    while landmark := _LANDMARK.search(text, position):
+        start = landmark.start()
+        if landmark["json"] and (end := _end_of_json(text, start)):
+            spans.append(text[start:end])
+            position = end
+        elif closing := _THINKING_END.search(text, start):
+            spans = spans if landmark["thinking"] else []
+            position = closing.end()
         else:
-            raise BadReply("its JSON is cut off")
-        yield text[start.start() : end]
+            raise BadReply(
+                "its JSON is cut off" if landmark["json"] else "it ended while still thinking"
+            )
+    return spans
+
+
+def _end_of_json(text: str, start: int) -> int | None:
+    depth = 0
+    for token in _STRING_OR_BRACKET.finditer(text, start):
+        depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(token[0], 0)
+        if depth == 0:
+            return token.end()
+    return None

@@ -71,7 +71,11 @@ def suggest_artifact(
     turn = replace(turn, briefing=briefing)
 
     is_first = all(t.is_finished for t in turn.snapshot.trials if t.number < trial.number)
-    if initial is not None and is_first and not briefing.tried:
+    if (
+        initial is not None
+        and is_first
+        and all(name not in t.artifacts for t in turn.snapshot.trials)
+    ):
         data, record = dump(kind.model_validate(initial)), Record("user")
     else:
         data, record = _revise(sampler, turn)
@@ -105,9 +109,11 @@ def _revise(sampler: ClimbingSampler, turn: Turn) -> tuple[Any, Record]:
 def _keep_incumbent(sampler: ClimbingSampler, turn: Turn, name: str, record: Record) -> Any:
     snapshot = turn.snapshot
     incumbent = sampler._replay(snapshot).front.incumbent
-    has_news = snapshot.space and not search.is_exhausted(snapshot.evidence)
-    if has_news and incumbent and name in incumbent.artifacts:
-        return incumbent.artifacts[name]
+    kept = incumbent.artifacts.get(name) if incumbent else None
+    is_undecided = snapshot.space and not snapshot.current.planned
+    is_stuck = is_undecided and search.is_exhausted(snapshot.evidence)
+    if kept is not None and not (is_stuck or snapshot.would_repeat(artifacts={name: kept})):
+        return kept
     if record.source != "fallback":
         storage.stop(snapshot.study)
     raise TrialPruned(f"There is no new {name!r} to try. {record.rationale}")

@@ -104,7 +104,10 @@ class LLMSampler(BaseSampler):
     ) -> None:
         if not isinstance(budget, Budget | None):
             raise TypeError(f"budget takes a Budget, such as Budget(calls=20). Got {budget!r}.")
-        self._task = redact(check_text("task", task or ""))
+        self._task = redact(text := check_text("task", task or ""))
+        if self._task != text:
+            message = f"Part of `task` looks like a credential. The model will see: {self._task}"
+            warnings.warn(message, OptunaLLMWarning, stacklevel=2)
         self._search_space = check_space(search_space or {})
         self._diagnostics = Diagnostics(diagnostics)
         self._budget = budget

@@ -5,7 +5,11 @@ When in doubt it withholds. The user hears which attrs it caught, and can name t
 
 from collections.abc import Collection
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import chain
 from itertools import islice
+import json
+import math
 import re
 from typing import Any
 
@@ -15,7 +19,6 @@ from optuna_llm import credentials
 
 _MAX_DEPTH = 6
 _MAX_ITEMS = 100
-_MAX_TEXT = 20_000
 
 _TEST_SET = re.compile(r"test|(hold|held) ?out|\b(te|tst|oos)\b|out of sample|leaderboard")
 _INNOCENT = re.compile(
@@ -52,6 +55,9 @@ class Barrier:
             return value
         if len(path) > _MAX_DEPTH:
             return "..."
+        if isinstance(value, str) and value.startswith(("{", "[")):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value)
         if not isinstance(value, Mapping | list | tuple | set):
             return self._filter_text(str(value), path)
         if self._is_labelled_secret(value):
@@ -62,11 +68,12 @@ class Barrier:
             return list(value)
         if all(isinstance(item, str) for item in value):  # the lines of a log
             return self._filter_text("\n".join(value), path)
-        items = (self._filter_value(item, (*path, "")) for item in islice(value, _MAX_ITEMS))
+        spaced = list(value)[:: -math.ceil(len(value) / _MAX_ITEMS)][::-1]
+        items = (self._filter_value(item, (*path, "")) for item in spaced)
         return [item for item in items if item is not _WITHHELD]
 
     def _filter_text(self, text: str, path: tuple[str, ...]) -> Any:
-        original = _TRACEBACK_FRAME.sub("", text)[:_MAX_TEXT]
+        original = _TRACEBACK_FRAME.sub("", text)
         lines = credentials.redact(original).split("\n")
         # A heading such as "Test results:" speaks for all the lines below it.
         end = next((i for i, line in enumerate(lines) if self._names_test_set(line)), len(lines))
@@ -76,12 +83,14 @@ class Barrier:
 
     def _is_labelled_secret(self, group: Collection[Any]) -> bool:
         """``{"split": "test", "auc": 0.9}`` and ``["password", "x"]`` name it in a value."""
-        items = list(islice(group.values() if isinstance(group, Mapping) else group, _MAX_ITEMS))
-        rows = [item for item in items if isinstance(item, list | tuple)]
-        headers = [row for row in rows if all(isinstance(cell, str) for cell in row)]
+        items = _first_items(group)
+        # Labels may stand apart, as the first row of a table or as one of its columns.
+        parts = [_first_items(item) for item in items if isinstance(item, Mapping | list | tuple)]
+        headers = [part for part in parts if all(isinstance(cell, str) for cell in part)]
         return any(
-            self._names_test_set(label) or credentials.is_credential(label, 0)
-            for label in (*items, *(cell for header in headers for cell in header[:_MAX_ITEMS]))
+            self._names_test_set(label)
+            or (label.isidentifier() and credentials.is_credential(label, 0))
+            for label in chain(items, *headers)
             if isinstance(label, str) and len(label) <= 40
         )
 
@@ -93,11 +102,15 @@ class Barrier:
         return self._names_test_set(name)
 
     def _names_test_set(self, text: str) -> bool:
-        spellings = (credentials.words(text), credentials.words(text.casefold()))
-        return not self._allow_test_sets and any(
-            _TEST_SET.search(_INNOCENT.sub("", spelling)) for spelling in spellings
-        )
+        spelt = _INNOCENT.sub("", credentials.words(text))
+        # Split by case, "TeSt" would be two words; unsplit, "bestEstimator" would hold "test".
+        whole_words = credentials.words(text.casefold()).split()
+        return not self._allow_test_sets and bool(_TEST_SET.search(spelt) or "test" in whole_words)
 
     def _withhold(self, path: tuple[str, ...]) -> object:
         self.withheld.add(".".join(filter(None, path)))
         return _WITHHELD
+
+
+def _first_items(group: Collection[Any]) -> list[Any]:
+    return list(islice(group.values() if isinstance(group, Mapping) else group, _MAX_ITEMS))

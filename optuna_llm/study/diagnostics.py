@@ -58,6 +58,8 @@ class Diagnostics:
     """Summarises the user attrs in ``shown``: all that are safe, none, or those named."""
 
     def __init__(self, shown: bool | Collection[str]) -> None:
+        if not isinstance(shown, bool | Collection):
+            raise TypeError(f"diagnostics takes True, False or a list of names. Got {shown!r}.")
         self._shown = [shown] if isinstance(shown, str) else shown
         self._announced: set[str] = set()
 
@@ -65,17 +67,14 @@ class Diagnostics:
         """One line for each attr that the model may see."""
         if self._shown is False:
             return []
-        barrier = Barrier(allow_test_sets=self._shown is not True)
-        attrs = {k: v for k, v in trial.trial.user_attrs.items() if self._selects(k)}
-        if trial.constraints:
-            attrs = {"constraints": trial.constraints, **attrs}
+        attrs = {str(k): v for k, v in trial.trial.user_attrs.items() if self._selects(str(k))}
+        own: dict[str, Any] = {"constraints": trial.constraints}
         if reports := sorted(trial.trial.intermediate_values.items()):
-            attrs = {
-                f"values reported up to step {reports[-1][0]}": [v for _, v in reports],
-                **attrs,
-            }
-        lines = list(_lines(barrier.filter(attrs)))
-        self._announce(barrier.withheld)
+            own[f"values reported up to step {reports[-1][0]}"] = [v for _, v in reports]
+        # What the user names may be a test result; nothing else may.
+        strict, chosen = Barrier(), Barrier(allow_test_sets=self._shown is not True)
+        lines = [*_lines(strict.filter(own)), *_lines(chosen.filter(attrs))]
+        self._announce(strict.withheld | chosen.withheld)
         return lines
 
     def _selects(self, name: str) -> bool:
@@ -124,11 +123,11 @@ def fit(lines: list[str], limit: int) -> str:
     width = limit
     while width > _MIN_LINE and sum(min(len(line), width) + 1 for line in lines) > limit:
         width = width * 9 // 10
-    text = "\n".join(_abridge(line, width) for line in lines)
+    text = "\n".join(abridge(line, width) for line in lines)
     return text if len(text) <= limit else text[: limit - 4].rpartition("\n")[0] + "\n..."
 
 
-def _abridge(line: str, width: int) -> str:
+def abridge(line: str, width: int) -> str:
     """Keep both ends: an error's cause is usually at the end."""
     half = (width - 5) // 2
     return line if len(line) <= width else f"{line[:half]} ... {line[-half:]}"

@@ -35,7 +35,7 @@ class Observation:
     @property
     def was_answered(self) -> bool:
         """Whether the model replied, well or badly, as opposed to being down or not asked."""
-        return any(call.reply is not None for call in self.calls)
+        return bool(self.calls) and self.calls[-1].reply is not None
 
     @property
     def source(self) -> records.Source | None:
@@ -46,7 +46,7 @@ class Observation:
         return {
             key.removeprefix(records.ARTIFACT_PREFIX): value
             for key, value in self.trial.user_attrs.items()
-            if key.startswith(records.ARTIFACT_PREFIX)
+            if str(key).startswith(records.ARTIFACT_PREFIX)
         }
 
     @property

@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial
 
 from optuna_llm.space import Space
 
-_N_RECENT = 10
+_N_RECENT = 12
 
 
 def learn_space(declared: Mapping[str, BaseDistribution], trials: Sequence[FrozenTrial]) -> Space:
@@ -20,12 +20,15 @@ def learn_space(declared: Mapping[str, BaseDistribution], trials: Sequence[Froze
     for trial in trials:
         space.update(trial.distributions)
     for name, latest in space.items():
-        # A range that changed once was edited. One that keeps changing follows another parameter.
-        changes = (old != new for old, new in pairwise(_ranges(name, trials[-_N_RECENT:])))
-        if isinstance(latest, FloatDistribution | IntDistribution) and sum(changes) > 1:
+        if isinstance(latest, FloatDistribution | IntDistribution) and is_dependent(name, trials):
             lows, highs = zip(*_ranges(name, trials), strict=True)
             space[name] = type(latest)(min(lows), max(highs), log=latest.log, step=latest.step)  # type: ignore[arg-type]
     return Space(space)
+
+
+def is_dependent(name: str, trials: Sequence[FrozenTrial]) -> bool:
+    """A range that changed once was edited. One that keeps changing follows another parameter."""
+    return sum(old != new for old, new in pairwise(_ranges(name, trials[-_N_RECENT:]))) > 1
 
 
 def _ranges(name: str, trials: Sequence[FrozenTrial]) -> list[tuple[float, float]]:

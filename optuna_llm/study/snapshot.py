@@ -1,10 +1,10 @@
 """Everything that a decision rests on, read from the storage at one moment."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.distributions import CategoricalDistribution
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 from optuna.trial import TrialState
@@ -15,10 +15,11 @@ from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
-from optuna_llm.space import is_number
 from optuna_llm.study import records
 from optuna_llm.study import scores
 from optuna_llm.study import storage
+from optuna_llm.study.evidence import encode_unchecked
+from optuna_llm.study.evidence import gather
 from optuna_llm.study.observation import Observation
 
 
@@ -92,56 +93,37 @@ class Snapshot:
     def has_artifacts(self) -> bool:
         return any(t.artifacts for t in (self.current, *self.finished[-5:]))
 
-    @cached_property
-    def branches(self) -> Branches:
-        return Branches(self.space.domain, self._points[[t.is_complete for t in self.finished]])
-
-    @cached_property
+    @property
     def evidence(self) -> Evidence:
-        points = self._points.copy()
-        failed = [i for i, t in enumerate(self.finished) if t.state == TrialState.FAIL]
-        points[failed] = self._whole([self.finished[i] for i in failed])
-        for column in self.branches.added:
-            points[np.isnan(points[:, column]), column] = 0.5
-        # A clipped proposal gave its result too. Unless told so, the search would keep making it.
-        clipped = {i: t.params | t.clipped for i, t in enumerate(self.finished) if t.clipped}
-        rows = [*range(len(points)), *clipped]
-        constraints = scores.largest_constraints(self.finished)
-        return Evidence(
-            domain=self.space.domain,
-            points=np.concatenate([points, self.space.encode(list(clipped.values()))]),
-            losses=self._losses[rows],
-            constraints=None if constraints is None else constraints[rows],
-            pending=self._whole(self.running),
-            pinned=self._encode_unchecked([self.pinned])[0],
-        )
+        return self._gathered[0]
+
+    @property
+    def branches(self) -> Branches:
+        return self._gathered[1]
 
     def is_new(self, configuration: Configuration) -> bool:
-        point = self._encode_unchecked([configuration | self.pinned])
+        point = encode_unchecked(self.space, [configuration | self.pinned])
         return not search.repeats(point, self.evidence)[0]
 
+    def would_repeat(
+        self, params: Configuration | None = None, artifacts: dict[str, Any] | None = None
+    ) -> bool:
+        """Whether these choices, with those already made, would complete a copy of another trial.
+
+        Parameters and artifacts are chosen one after the other, and only the last has to differ.
+        """
+        if params is not None and not self.has_artifacts:
+            return not self.is_new(params)
+        chosen = self.current.artifacts | (artifacts or {})
+        if any(name not in chosen for t in self.finished[-5:] for name in t.artifacts):
+            return False
+        values = (params or self.current.planned).items()
+        return any(t.artifacts == chosen and t.params.items() <= values for t in self.trials)
+
     @cached_property
-    def _points(self) -> Array:
-        return self.space.encode([t.params for t in self.finished])
+    def _gathered(self) -> tuple[Evidence, Branches]:
+        return gather(self.space, self.finished, self.running, self._losses, self.pinned)
 
     @cached_property
     def _losses(self) -> Array:
         return scores.scalar_losses(self.finished, self.rng)
-
-    def _whole(self, trials: list[Observation]) -> Array:
-        """Complete the points of interrupted trials, which would else stand for whole regions."""
-        if not trials:
-            return np.empty((0, len(self.space)))
-        drawn = self.space.encode([t.params for t in trials])
-        planned = self._encode_unchecked([self.space.centre | t.planned for t in trials])
-        return np.where(np.isnan(drawn), self.branches.view(planned), drawn)
-
-    def _encode_unchecked(self, configurations: list[Configuration]) -> Array:
-        """Optuna checks an enqueued value only when the objective asks for it."""
-        numeric = {n for n, d in self.space.items() if not isinstance(d, CategoricalDistribution)}
-        valid = [
-            {name: value for name, value in c.items() if name not in numeric or is_number(value)}
-            for c in configurations
-        ]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return self.space.encode(valid)

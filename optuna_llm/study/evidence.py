@@ -1,0 +1,102 @@
+"""From trials to the arrays that the numeric search learns from and must not repeat."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from collections.abc import Sequence
+
+import numpy as np
+from optuna.distributions import CategoricalDistribution
+from optuna.trial import TrialState
+
+from optuna_llm.numeric.branches import Branches
+from optuna_llm.numeric.domain import Array
+from optuna_llm.numeric.evidence import Evidence
+from optuna_llm.space import Configuration
+from optuna_llm.space import Space
+from optuna_llm.space import is_number
+from optuna_llm.study import scores
+from optuna_llm.study.observation import Observation
+from optuna_llm.study.search_space import is_dependent
+
+_N_RECENT = 25
+
+
+def gather(
+    space: Space,
+    finished: Sequence[Observation],
+    running: Sequence[Observation],
+    losses: Array,
+    pinned: Configuration,
+) -> tuple[Evidence, Branches]:
+    points = space.encode([t.params for t in finished])
+    drawn = space.encode([t.params for t in running])
+    branches = Branches(
+        space.domain,
+        np.concatenate(
+            [points[_show_their_branch(finished)], drawn[~np.isnan(drawn).all(axis=1)]]
+        ),
+    )
+
+    def whole(trials: Sequence[Observation], known: Array) -> Array:
+        """An interrupted trial's point would else stand for a whole region."""
+        planned = encode_unchecked(space, [space.centre | t.planned for t in trials])
+        return np.where(np.isnan(known), branches.view(planned), known)
+
+    if failed := [i for i, t in enumerate(finished) if t.state == TrialState.FAIL]:
+        points[failed] = whole([finished[i] for i in failed], points[failed])
+    for column in branches.added:
+        points[np.isnan(points[:, column]), column] = 0.5
+
+    aliases = list(_aliases(space, finished))
+    rows = [*range(len(points)), *(index for index, _ in aliases)]
+    constraints = scores.largest_constraints(finished)
+    evidence = Evidence(
+        domain=space.domain,
+        points=np.concatenate([points, space.encode([alias for _, alias in aliases])]),
+        losses=losses[rows],
+        constraints=None if constraints is None else constraints[rows],
+        pending=whole(running, drawn) if running else drawn,
+        pinned=encode_unchecked(space, [pinned])[0],
+    )
+    return evidence, branches
+
+
+def encode_unchecked(space: Space, configurations: list[Configuration]) -> Array:
+    """Optuna checks an enqueued value only when the objective asks for it."""
+    numeric = {name for name, d in space.items() if not isinstance(d, CategoricalDistribution)}
+    valid = [
+        {name: value for name, value in c.items() if name not in numeric or is_number(value)}
+        for c in configurations
+    ]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return space.encode(valid)
+
+
+def _show_their_branch(trials: Sequence[Observation]) -> list[bool]:
+    """Whether each trial can be believed to have drawn all the parameters of its branch.
+
+    A failure may be a bug between two suggestions, since mended. So it is believed only once the
+    objective has been seen to work, and only for a while.
+    """
+    first_success = next((i for i, t in enumerate(trials) if t.is_complete), len(trials))
+    start = max(first_success, len(trials) - _N_RECENT)
+    return [t.is_complete or (i > start and bool(t.params)) for i, t in enumerate(trials)]
+
+
+def _aliases(space: Space, trials: Sequence[Observation]) -> Iterator[tuple[int, Configuration]]:
+    """Other proposals that lead to a trial, by its index, since its range was narrower."""
+    yield from ((i, t.params | t.clipped) for i, t in enumerate(trials) if t.clipped)
+
+    stored = [t.trial for t in trials]
+    for name in (name for name in space if is_dependent(name, stored)):
+        tried = defaultdict(set)
+        for index, trial in enumerate(trials):
+            if trial.is_complete and name in trial.params:
+                rest = {k: v for k, v in trial.params.items() if k != name}
+                (values := tried[repr(rest)]).add(trial.params[name])
+                # With every value of the narrower range tried, any proposal leads to one of them.
+                if (
+                    len(values)
+                    >= Space({name: trial.trial.distributions[name]}).domain.n_values.prod()
+                ):
+                    yield index, rest
