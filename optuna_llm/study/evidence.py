@@ -89,7 +89,7 @@ def _aliases(space: Space, trials: Sequence[Observation]) -> Iterator[tuple[int,
 
     stored = [t.trial for t in trials]
     for name in (name for name in space if is_dependent(name, stored)):
-        tried = defaultdict(set)
+        tried: dict[str, set[float]] = defaultdict(set)
         for index, trial in enumerate(trials):
             if trial.is_complete and name in trial.params:
                 rest = {k: v for k, v in trial.params.items() if k != name}
