@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib.util import find_spec
 import io
 from itertools import count
 import json
@@ -25,6 +26,10 @@ from optuna_llm import get_calls
 
 slow = pytest.mark.slow
 SECRET_SCORE = 0.123456
+
+
+def needs(module):
+    return pytest.mark.skipif(not find_spec(module), reason=f"needs {module}, of the papers extra")
 
 
 def parabola(trial):
@@ -120,7 +125,7 @@ def test_the_stored_replies_replay(task, rows, tmp_path, capsys):
 
 
 @slow
-@pytest.mark.parametrize("task", ["bayesmark", "pushing"])
+@pytest.mark.parametrize("task", ["bayesmark", pytest.param("pushing", marks=needs("Box2D"))])
 def test_a_table_of_baselines(task, tmp_path, capsys):
     main([task, "--size", "small", "--samplers", "random", "--seeds", "1", "--out", str(tmp_path)])
 
@@ -132,8 +137,10 @@ def test_a_table_of_baselines(task, tmp_path, capsys):
     ("arguments", "message"),
     [
         (["rosenbrock", "--samplers", "tpe"], "no row 'tpe'"),
-        (["adult", "--data-dir", "nowhere"], "adult.data is missing"),
-        (["pushing", "--model", "replay", "--samplers", "one-agent"], "No replies are stored"),
+        pytest.param(
+            ["adult", "--data-dir", "nowhere"], "data is missing", marks=needs("xgboost")
+        ),
+        (["rules", "--size", "small", "--model", "replay"], "No replies are stored"),
     ],
 )
 def test_mistakes_get_one_clear_line(arguments, message, tmp_path):
@@ -181,6 +188,7 @@ def test_bayesian_baselines_find_an_easy_optimum(name):
 
 
 @slow
+@needs("Box2D")
 def test_pushing_rewards_only_progress():
     from benchmarks.papers.tasks.pushing import Push
     from benchmarks.papers.tasks.pushing import simulate
@@ -211,6 +219,7 @@ def smoke(experiment):
 
 
 @slow
+@needs("xgboost")
 def test_adult_on_generated_data():
     from benchmarks.papers.tasks import adult
 
@@ -228,8 +237,8 @@ def write_tar(path, files):
 
 
 @slow
+@needs("timm")
 def test_stl10_on_generated_data(tmp_path, monkeypatch):
-    pytest.importorskip("timm")
     from benchmarks.papers.tasks import stl10
 
     pixels = np.random.default_rng(0).integers(256, size=(8, 96 * 96 * 3), dtype=np.uint8)
@@ -242,6 +251,7 @@ def test_stl10_on_generated_data(tmp_path, monkeypatch):
 
 
 @slow
+@needs("peft")
 def test_sst2_on_generated_data(tmp_path, monkeypatch):
     from benchmarks.papers.tasks import sst2
 

@@ -46,7 +46,7 @@ def draw_weights(studies: Mapping[str, Sequence[Study]], path: Path) -> None:
             numbers = sorted(by_trial)
             means = [np.mean(by_trial[number]) for number in numbers]
             (lines[name],) = axes.plot(numbers, means, color=_COLORS[name])
-        axes.set(title=label, ylim=(0, 1))
+        axes.set(title=label, ylim=(-0.02, 1.02))
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, dpi=110)

@@ -39,6 +39,5 @@ def _cells(experiment: Experiment, studies: Sequence[Study]) -> dict[str, str]:
 
 
 def _mean_and_spread(scores: list[float]) -> str:
-    digits = 4 if np.abs(scores).max() < 100 else 2
-    spread = f" ± {np.std(scores, ddof=1):.{digits}f}" if len(scores) > 1 else ""
-    return f"{np.mean(scores):.{digits}f}{spread}"
+    spread = f" ± {np.std(scores, ddof=1):.2g}" if len(scores) > 1 else ""
+    return f"{np.mean(scores):#.4g}{spread}"
