@@ -6,6 +6,8 @@ import re
 import shutil
 import sys
 
+from tqdm.auto import tqdm
+
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm.local.cache import cache_folder
 
@@ -71,7 +73,7 @@ class Weights:
         # Asked first: with no network this fails at once, where a download keeps retrying.
         gigabytes = (get_hf_file_metadata(hf_hub_url(repo, file)).size or 0) / 1e9
         notice = f"Downloading {self._name} ({gigabytes:.1f} GB, this once) to {self.path}"
-        print(notice, file=sys.stderr)
+        tqdm.write(notice, file=sys.stderr)  # above the study's progress bar, if there is one
         download = partial(hf_hub_download, repo, local_dir=scratch)
         if file.endswith(".gguf"):
             return Path(download(file))
