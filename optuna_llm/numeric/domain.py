@@ -40,15 +40,15 @@ class Domain:
     def to_values(self, points: Array) -> Array:
         start, width = self._extent
         values = start + points * width
-        values[..., self.log] = np.exp(values[..., self.log])
+        np.exp(values, out=values, where=self.log)
         stepped = self.step > 0
-        low, step = self.low[stepped], self.step[stepped]
-        values[..., stepped] = low + np.round((values[..., stepped] - low) / step) * step
-        return np.clip(values, self.low, self.high)
+        steps = np.rint((values - self.low) / np.where(stepped, self.step, 1))
+        values = np.where(stepped, self.low + steps * self.step, values)
+        return values.clip(self.low, self.high)
 
     def snap(self, points: Array) -> Array:
         """Move each point to the nearest one that a trial can take."""
-        return self.to_points(self.to_values(np.clip(points, 0, 1)))
+        return self.to_points(self.to_values(points.clip(0, 1)))
 
     @cached_property
     def _extent(self) -> tuple[Array, Array]:
@@ -56,6 +56,4 @@ class Domain:
         return start, self._scale(self.high + self.step / 2) - start
 
     def _scale(self, values: Array) -> Array:
-        scaled = values.copy()
-        scaled[..., self.log] = np.log(scaled[..., self.log])
-        return scaled
+        return np.asarray(np.log(values, out=values.copy(), where=self.log))

@@ -26,6 +26,12 @@ class Evidence:
         return np.asarray(rows[~np.isnan(rows).all(axis=1)])
 
     @cached_property
+    def checksums(self) -> tuple[Array, Array, Array]:
+        """For each tried point: weights for the axes it used, its weighted sum, their total."""
+        weights = np.sqrt(np.arange(len(self.domain)) + np.pi) * ~np.isnan(self.tried)
+        return weights.T, np.nansum(self.tried * weights, axis=1), weights.sum(axis=1)
+
+    @cached_property
     def violations(self) -> Array:
         """How far each finished trial is from feasible."""
         if self.constraints is None:

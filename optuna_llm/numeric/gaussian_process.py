@@ -11,6 +11,9 @@ import scipy  # loads its parts on first use, which keeps our own import quick
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
 
+# Centred coordinates, and labels that only differ or do not: a category, or "unused".
+_Parts = tuple[Array, Array]
+
 
 @dataclass(frozen=True)
 class GaussianProcess:
@@ -35,7 +38,8 @@ class GaussianProcess:
         medians = np.append(np.full(d, length_scale**-2), [1.5, 0.0025])
         spreads = np.append(np.full(d, 1.4), [1, 2])
         gaps = squared_gaps(domain, points, points)
-        trend = _distance_and_trend(domain, points, points, medians[:d])[1]
+        parts = _split(domain, points)
+        trend = _distance_and_trend(domain, parts, parts, medians[:d])[1]
 
         def hyperparameters(z: Array) -> Array:
             return np.asarray(medians * np.exp(spreads * z.clip(-7, 7)))
@@ -53,8 +57,8 @@ class GaussianProcess:
     def predict(self, points: Array) -> tuple[Array, Array]:
         """The mean and standard deviation of the noiseless target at each point."""
         whitener, whitened_targets = self._posterior
-        whitened = self._covariance(points) @ whitener.T
-        coordinates, _ = _split(self.domain, points)
+        coordinates, _ = parts = _split(self.domain, points)
+        whitened = self._covariance(parts) @ whitener.T
         prior = self.signal + _trend(self.domain, np.vecdot(coordinates, coordinates), 0)
         variance = prior - np.vecdot(whitened, whitened)
         return whitened @ whitened_targets, np.sqrt(np.maximum(variance, 1e-12))
@@ -67,13 +71,17 @@ class GaussianProcess:
             targets=np.concatenate([self.targets, targets]),
         )
 
-    def _covariance(self, points: Array) -> Array:
-        distance, trend = _distance_and_trend(self.domain, points, self.points, self.relevance)
+    def _covariance(self, parts: _Parts) -> Array:
+        distance, trend = _distance_and_trend(self.domain, parts, self._parts, self.relevance)
         return self.signal * _matern(distance)[0] + trend
 
     @cached_property
+    def _parts(self) -> _Parts:
+        return _split(self.domain, self.points)
+
+    @cached_property
     def _posterior(self) -> tuple[Array, Array]:
-        whitener = _whitener(self._covariance(self.points), self.noise)
+        whitener = _whitener(self._covariance(self._parts), self.noise)
         return whitener, whitener @ self.targets
 
 
@@ -83,18 +91,17 @@ def squared_gaps(domain: Domain, a: Array, b: Array) -> Array:
     return np.asarray((a[:, None] - b) ** 2 + (a_labels[:, None] != b_labels))
 
 
-def _split(domain: Domain, points: Array) -> tuple[Array, Array]:
-    """Centred coordinates, and labels that only differ or do not: a category, or "unused"."""
+def _split(domain: Domain, points: Array) -> _Parts:
     unused = np.isnan(points)
     coordinates = np.where(unused | domain.unordered, 0, points - 0.5)
     return coordinates, np.where(unused, -1, points * domain.unordered)
 
 
 def _distance_and_trend(
-    domain: Domain, a: Array, b: Array, relevance: Array
+    domain: Domain, first: _Parts, second: _Parts, relevance: Array
 ) -> tuple[Array, Array]:
     """Each pair's weighted sum of `squared_gaps`, done faster, and its trend's covariance."""
-    (a, a_labels), (b, b_labels) = _split(domain, a), _split(domain, b)
+    (a, a_labels), (b, b_labels) = first, second
     distance = scipy.spatial.distance.cdist(a, b, "sqeuclidean", w=relevance)
     n_differences = np.zeros_like(distance)
     for axis in np.flatnonzero(a_labels.any(axis=0) | b_labels.any(axis=0)):
@@ -119,7 +126,8 @@ def _matern(squared_distance: Array) -> tuple[Array, Array]:
 
 def _whitener(covariance: Array, noise: float) -> Array:
     """The inverse of the noisy covariance's Cholesky factor."""
-    noisy = covariance + np.diag(noise + 1e-9 * covariance.diagonal())
+    noisy = covariance.copy()
+    noisy.flat[:: len(noisy) + 1] += noise + 1e-9 * covariance.diagonal()
     inverse: Array = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(noisy), lower=True)[0]
     return inverse
 

@@ -13,10 +13,9 @@ def repeats(candidates: Array, evidence: Evidence) -> Mask:
     """Whether each candidate equals a finished or pending trial on all that the trial used."""
     tried = evidence.tried
     # Comparing weighted sums first leaves few pairs to compare in full.
-    weights = np.sqrt(np.arange(len(evidence.domain)) + np.pi) * ~np.isnan(tried)
-    sums = np.nansum(tried * weights, axis=1)
-    gaps = np.abs(np.nan_to_num(candidates) @ weights.T - sums)
-    candidate, trial = np.nonzero(gaps <= _TOLERANCE * weights.sum(axis=1))
+    weights, sums, slack = evidence.checksums
+    gaps = np.abs(np.where(np.isnan(candidates), 0, candidates) @ weights - sums)
+    candidate, trial = np.nonzero(gaps <= _TOLERANCE * slack)
 
     repeated = np.zeros(len(candidates), dtype=bool)
     repeated[candidate[_agree(candidates[candidate], tried[trial]).all(axis=1)]] = True
@@ -34,6 +33,9 @@ def has_untried_choice(candidates: Array, evidence: Evidence) -> Mask:
 
 def is_exhausted(evidence: Evidence) -> bool:
     """Whether every configuration that has the pinned coordinates has been tried."""
+    tried, n_values = evidence.tried, evidence.domain.n_values[np.isnan(evidence.pinned)]
+    if not np.isnan(tried).any() and np.log(n_values).sum() > np.log(len(tried) + 1):
+        return False  # the usual case, which needs no search
     return find_gap(evidence) is None
 
 

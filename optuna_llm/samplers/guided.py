@@ -96,13 +96,14 @@ def _is_due(snapshot: Snapshot, consultations: list[Observation]) -> bool:
 
 def _from_reserve(snapshot: Snapshot, advice: Observation) -> Record | None:
     """The next configuration of the last advice, while its first is in the better half."""
-    if not (advice.record and advice.is_complete):
-        return None
     later = [t for t in snapshot.trials if t.number > advice.number]
+    is_stale = sum(t.is_finished for t in later) >= _SHELF_LIFE
+    if is_stale or not (advice.record and advice.is_complete):
+        return None
     rivals = [t for t in snapshot.finished if t is not advice and t.source != "model"]
     n_wins = sum(not t.covers(advice) for t in rivals)
     n_losses = sum(not advice.covers(t) for t in rivals)
-    if not rivals or n_wins < n_losses or sum(t.is_finished for t in later) >= _SHELF_LIFE:
+    if not rivals or n_wins < n_losses:
         return None
     for params in advice.record.reserve[sum(t.source == "model" for t in later) :]:
         if params.keys() >= snapshot.space.keys() and snapshot.is_new(params):

@@ -18,10 +18,10 @@ def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Ar
     scored = [i for i, t in enumerate(trials) if t.is_complete and math.inf not in t.losses]
     if scored:
         losses[scored] = _scalarise(np.array([trials[i].losses for i in scored]), rng)
-    pruned = [i for i, trial in enumerate(trials) if _was_outrun(trial)]
-    pruned.sort(key=lambda i: _pruning_order(trials[i]))
-    median = np.median(losses[scored]) if scored else 0.0
-    losses[pruned] = np.linspace(median, 1, len(pruned) + 1)[1:]
+    if pruned := [i for i, trial in enumerate(trials) if _was_outrun(trial)]:
+        pruned.sort(key=lambda i: _pruning_order(trials[i]))
+        median = np.median(losses[scored]) if scored else 0.0
+        losses[pruned] = np.linspace(median, 1, len(pruned) + 1)[1:]
     return losses
 
 
