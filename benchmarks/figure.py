@@ -47,7 +47,8 @@ def draw_curves(curves: dict[str, Array], title: str, path: Path) -> None:
         if len(curves[label]) >= _N_SEEDS_FOR_A_BAND:
             axes.fill_between(trials, low, high, color=color, alpha=0.12, lw=0)
 
-    means = np.concatenate([band.mean for band in bands.values()])
+    # The first trial, often random, would squash the rest.
+    means = np.concatenate([band.mean[min(1, n_trials - 1) :] for band in bands.values()])
     axes.set(xlabel="Trials", ylabel="Mean regret (lower is better)", yscale="log")
     axes.set(xlim=(0, n_trials), ylim=(0.7 * means[means > 0].min(), 1.2 * means.max()))
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
