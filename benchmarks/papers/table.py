@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from collections.abc import Sequence
+from statistics import fmean
+from statistics import stdev
 
-import numpy as np
 from optuna import Study
 
 from benchmarks.papers.experiment import Experiment
@@ -39,5 +40,5 @@ def _cells(experiment: Experiment, studies: Sequence[Study]) -> dict[str, str]:
 
 
 def _mean_and_spread(scores: list[float]) -> str:
-    spread = f" ± {np.std(scores, ddof=1):.2g}" if len(scores) > 1 else ""
-    return f"{np.mean(scores):#.4g}{spread}"
+    spread = f" ± {stdev(scores):.2g}" if len(scores) > 1 else ""
+    return f"{fmean(scores):#.4g}{spread}"
