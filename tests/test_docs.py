@@ -6,6 +6,10 @@ import runpy
 
 import pytest
 
+from optuna_llm import LLMGreedySampler
+from tests.fakes import Script
+from tests.fakes import run
+
 ROOT = Path(__file__).parent.parent
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna_llm.OptunaLLMWarning")
@@ -34,9 +38,14 @@ def test_a_pages_first_example_runs(page, printed, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("script", "printed"), [("quickstart.py", "optuna-dashboard"), ("artifact.py", '"routes"')]
-)
-def test_an_example_script_runs(script, printed, capsys):
-    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
-    assert printed in capsys.readouterr().out
+def test_the_demo_runs(capsys):
+    runpy.run_path(str(ROOT / "examples" / "quickstart.py"), run_name="__main__")
+    assert "optuna-dashboard" in capsys.readouterr().out
+
+
+def test_the_artifact_example_scores_a_scripted_router():
+    objective = runpy.run_path(str(ROOT / "examples" / "artifact.py"))["objective"]
+    model = Script('{"routes": [{"keywords": ["locked"], "team": "login"}], "default": "bugs"}')
+    study = run(LLMGreedySampler(model=model), objective, 2, direction="maximize")
+    assert [trial.value for trial in study.trials] == [2 / 8, 3 / 8]
+    assert "My account is locked (belongs to login)" in model.prompts[0]
