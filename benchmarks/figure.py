@@ -26,7 +26,6 @@ _STYLES = {
     "gp": ("GPSampler", "#009E73"),
     "smac": ("SMAC", "#E69F00"),
 }
-_N_SEEDS_FOR_A_BAND = 3  # that of two seeds would cover the picture
 
 
 def draw_curves(curves: dict[str, Array], title: str, path: Path) -> None:
@@ -44,8 +43,7 @@ def draw_curves(curves: dict[str, Array], title: str, path: Path) -> None:
         style = next(dashes[sampler]) if variant else "-"
         width = 2.4 if label == "guided" else 1.5
         axes.plot(trials, mean, color=color, ls=style, lw=width, label=name + _in_words(variant))
-        if len(curves[label]) >= _N_SEEDS_FOR_A_BAND:
-            axes.fill_between(trials, low, high, color=color, alpha=0.12, lw=0)
+        axes.fill_between(trials, low, high, color=color, alpha=0.12, lw=0)
 
     # The first trial, often random, would squash the rest.
     means = np.concatenate([band.mean[min(1, n_trials - 1) :] for band in bands.values()])

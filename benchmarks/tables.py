@@ -62,7 +62,7 @@ def _regret(curves: Array, n_trials: int) -> str:
     if curves.shape[1] < n_trials:
         return NOTHING
     _, mean, high = (edge[n_trials - 1] for edge in confidence_band(curves))
-    if n_trials == _PEER_TRIALS and len(curves) > 1:
+    if n_trials == _PEER_TRIALS and not np.isnan(high):
         return f"{mean:#.3g} ± {high - mean:#.2g}"
     return f"{mean:#.3g}"
 

@@ -13,10 +13,14 @@ import pytest
 from optuna_llm import LLMGreedySampler
 from optuna_llm import LLMGuidedSampler
 from optuna_llm import compare
+from optuna_llm import get_calls
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import confidence_band
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.errors import OptunaLLMWarning
+from tests.fakes import SAMPLERS
+from tests.fakes import line
+from tests.fakes import random_model
 
 compare = partial(compare, n_trials=4, n_seeds=2, show_progress_bar=False)
 
@@ -344,3 +348,25 @@ def test_cmaes_handles_integers_and_categories():
 
     best = compare(mixed, ["cmaes"], n_trials=60, n_seeds=1).studies["cmaes"][0].best_params
     assert (best["kind"], best["n"]) == ("b", 6)
+
+
+@pytest.mark.parametrize(
+    "samplers", [["guided", "greedy", "annealing", "opro", "acquisition"], SAMPLERS]
+)
+def test_each_of_our_samplers_runs_by_name_and_by_class(samplers):
+    result = compare(bowl, samplers, n_trials=5, n_seeds=1, model=random_model)
+    assert len(result.studies) == 5
+    assert all(any(map(get_calls, seeds[0].trials)) for seeds in result.studies.values())
+
+
+def test_two_seeds_never_put_a_sampler_ahead():
+    # The guided sampler always starts at the centre, and a grid of one point never moves.
+    samplers = {"guided": "guided", "fixed": lambda seed: optuna.samplers.GridSampler({"x": [99]})}
+    verdicts = {
+        n_seeds: compare(
+            line, samplers, n_trials=1, n_seeds=n_seeds, model=random_model
+        ).verdicts()
+        for n_seeds in (2, 3)
+    }
+    assert verdicts[2] == ["The seeds cannot tell guided from fixed."]
+    assert verdicts[3] == ["guided is ahead of fixed."]

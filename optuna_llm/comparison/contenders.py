@@ -26,7 +26,8 @@ class Contender:
 
 
 def make_sampler(factory: SamplerFactory, seed: int) -> BaseSampler:
-    by_keyword = "seed" in inspect.signature(factory).parameters
+    parameters = inspect.signature(factory).parameters.values()
+    by_keyword = any(p.name == "seed" or p.kind == p.VAR_KEYWORD for p in parameters)
     sampler = factory(seed=seed) if by_keyword else factory(seed)
     if not isinstance(sampler, BaseSampler):
         raise TypeError(f"A function in samplers must make a sampler, but gave {sampler!r}.")

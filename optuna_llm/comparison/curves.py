@@ -9,6 +9,7 @@ import scipy
 from optuna_llm.numeric.domain import Array
 
 CONFIDENCE = 0.95
+MIN_SEEDS = 3  # Two give an interval that is either vast or, by chance, nil.
 
 
 class Band(NamedTuple):
@@ -25,9 +26,9 @@ def best_so_far(losses: ArrayLike) -> Array:
 
 
 def confidence_band(curves: Array) -> Band:
-    """Student's interval for the mean of the rows. One seed gives none, so its ends are NaN."""
+    """Student's interval for the mean of the rows. With too few seeds its ends are NaN."""
     mean, n_seeds = curves.mean(axis=0), len(curves)
-    if n_seeds < 2:
+    if n_seeds < MIN_SEEDS:
         return Band(mean * np.nan, mean, mean * np.nan)
     standard_error = curves.std(axis=0, ddof=1) / np.sqrt(n_seeds)
     margin = scipy.special.stdtrit(n_seeds - 1, (1 + CONFIDENCE) / 2) * standard_error
