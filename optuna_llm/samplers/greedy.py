@@ -114,5 +114,8 @@ def _must_adopt(field: Field, changes: Configuration) -> Field:
             raise BadReply(f"it adopts none of the advisor's changes, {quote(changes)}")
         return configuration
 
-    cue = field.cue and replace(field.cue, incumbent={**(field.cue.incumbent or {}), **changes})
-    return replace(field, read=read, cue=cue)
+    if not (cue := field.cue):
+        return replace(field, read=read)
+    start = {**(cue.incumbent or {}), **changes}
+    adopting = replace(cue, incumbent=start, is_new=lambda c: adopts(c) and cue.is_new(c))
+    return replace(field, read=read, cue=adopting)
