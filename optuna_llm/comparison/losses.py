@@ -7,14 +7,11 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 from optuna.trial import TrialState
 
+from optuna_llm.study.observation import sign
+
 
 def finished_trials(study: Study) -> list[FrozenTrial]:
     return [trial for trial in study.get_trials(deepcopy=False) if trial.state.is_finished()]
-
-
-def sign(direction: StudyDirection) -> int:
-    """The factor that turns a value into a loss, and back."""
-    return -1 if direction == StudyDirection.MAXIMIZE else 1
 
 
 def loss(trial: FrozenTrial, direction: StudyDirection) -> float:

@@ -22,11 +22,11 @@ from optuna_llm.comparison.curves import trials_to_match
 from optuna_llm.comparison.entry import Entry
 from optuna_llm.comparison.losses import finished_trials
 from optuna_llm.comparison.losses import loss
-from optuna_llm.comparison.losses import sign
 from optuna_llm.comparison.running import STOPPED_KEY
 from optuna_llm.comparison.table import NOTHING
 from optuna_llm.comparison.table import markdown_table
 from optuna_llm.numeric.domain import Array
+from optuna_llm.study.observation import sign
 from optuna_llm.study.records import spend
 
 if TYPE_CHECKING:

@@ -13,7 +13,6 @@ from optuna.trial import TrialState
 
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import CONFIDENCE
-from optuna_llm.comparison.losses import sign
 from optuna_llm.comparison.result import KEY
 from optuna_llm.comparison.table import NOTHING
 from optuna_llm.llm.briefing import result
@@ -26,6 +25,7 @@ from optuna_llm.reporting.markup import join
 from optuna_llm.reporting.markup import table
 from optuna_llm.reporting.markup import tag
 from optuna_llm.study.observation import Observation
+from optuna_llm.study.observation import sign
 from optuna_llm.study.snapshot import observe
 
 

@@ -5,11 +5,17 @@ from functools import cached_property
 import math
 from typing import Any
 
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 from optuna.trial import TrialState
 
 from optuna_llm.space import Configuration
 from optuna_llm.study import records
+
+
+def sign(direction: StudyDirection) -> int:
+    """The factor that turns a value into a loss, and back."""
+    return -1 if direction == StudyDirection.MAXIMIZE else 1
 
 
 class Observation:

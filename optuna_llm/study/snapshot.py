@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 from optuna.trial import TrialState
 
@@ -21,11 +20,12 @@ from optuna_llm.study import storage
 from optuna_llm.study.evidence import encode_unchecked
 from optuna_llm.study.evidence import gather
 from optuna_llm.study.observation import Observation
+from optuna_llm.study.observation import sign
 
 
 def observe(study: Study, trials: list[FrozenTrial] | None = None) -> list[Observation]:
     """The given trials, or all of the study's."""
-    signs = [-1 if d == StudyDirection.MAXIMIZE else 1 for d in study.directions]
+    signs = [sign(direction) for direction in study.directions]
     return [Observation(trial, signs) for trial in trials or storage.read_trials(study)]
 
 
