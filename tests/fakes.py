@@ -6,6 +6,7 @@ import random
 
 import optuna
 
+from benchmarks.instant import fill
 from optuna_llm import LLMAcquisitionSampler
 from optuna_llm import LLMAnnealingSampler
 from optuna_llm import LLMGreedySampler
@@ -19,22 +20,6 @@ SAMPLERS = [
     OPROLiteSampler,
     LLMAcquisitionSampler,
 ]
-
-
-def fill(schema, rng):
-    """A random value that follows a reply schema."""
-    if "enum" in schema:
-        return rng.choice(schema["enum"])
-    match schema.get("type"):
-        case "object":
-            return {name: fill(part, rng) for name, part in schema["properties"].items()}
-        case "array":
-            return [fill(schema["items"], rng) for _ in range(schema.get("minItems", 3))]
-        case "integer":
-            return rng.randint(schema.get("minimum", 0), schema.get("maximum", 9))
-        case "number":
-            return rng.uniform(schema.get("minimum", 0), schema.get("maximum", 1))
-    return "Scripted."
 
 
 def random_model(prompt, schema):

@@ -1,0 +1,1 @@
+"""The time and space that the package itself takes."""
