@@ -1,5 +1,6 @@
 """Recognising credentials, so that they stay out of prompts, storage, messages and pickles."""
 
+from collections.abc import Callable
 from collections.abc import Iterable
 import os
 import re
@@ -7,6 +8,8 @@ import unicodedata
 
 REDACTED = "[redacted]"
 
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_CAPITAL_OF_A_WORD = re.compile(r"[A-Z](?:(?<=[a-z].)|(?<=[A-Z].)(?=[a-z]))")
 _SECRET_NAME = re.compile(
     r"passw|passphrase|secret|credential|authori[sz]ation|bearer|cookie"
     r"|(api|access|private|account) ?key|(api|auth|access) ?token\b|\b(pwd|auth|creds?|dsn|jwt)\b"
@@ -34,8 +37,7 @@ _SECRET_TEXT = re.compile(
 def words(name: str) -> str:
     """``"myAPIKey2"``, ``"MY_API_KEY_2"`` and ``"my/api-key.2"`` all give ``"my api key 2"``."""
     plain = unicodedata.normalize("NFKC", name)
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", plain)
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", parted.casefold()))
+    return " ".join(_WORD.findall(_CAPITAL_OF_A_WORD.sub(r" \g<0>", plain).casefold()))
 
 
 def is_credential(name: str, value: object) -> bool:
@@ -44,19 +46,23 @@ def is_credential(name: str, value: object) -> bool:
     if _SECRET_NAME.search(spelt) or _SECRET_NAME.search(name.casefold()):
         return True
     items = value if isinstance(value, list | tuple) else [value]
-    is_numeric = all(isinstance(item, int | float) for item in items)
+    is_numeric = all(isinstance(item, (int, float)) for item in items)
     return not is_numeric and _AMBIGUOUS_NAME.search(spelt) is not None
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:
     """Remove ``known`` secrets, those in the environment, and whatever looks like one."""
-    for secret in (*known, *_environment_secrets()):
-        if len(secret) >= 6:
+    return redactor(known)(text)
+
+
+def redactor(known: Iterable[str] = ()) -> Callable[[str], str]:
+    """:func:`redact` for many texts, since reading the environment takes longer than one."""
+    names = (name for name in os.environ if name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")))
+    secrets = [secret for secret in (*known, *(os.environ[n] for n in names)) if len(secret) >= 6]
+
+    def remove(text: str) -> str:
+        for secret in secrets:
             text = text.replace(secret, REDACTED)
-    return _SECRET_TEXT.sub(REDACTED, text)
+        return _SECRET_TEXT.sub(REDACTED, text)
 
-
-def _environment_secrets() -> list[str]:
-    return [
-        os.environ[n] for n in os.environ if n.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))
-    ]
+    return remove

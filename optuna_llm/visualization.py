@@ -7,7 +7,7 @@ from optuna import Study
 
 from optuna_llm.comparison import Comparison
 from optuna_llm.reporting import charts
-from optuna_llm.study.snapshot import observe
+from optuna_llm.study.history import observe
 
 if TYPE_CHECKING:
     from optuna_llm.reporting.plotting import Figure

@@ -1,9 +1,13 @@
 """The parts of a prompt that describe a study. Each has a bounded size, whatever the history."""
 
+from collections.abc import Callable
 from collections.abc import Iterable
 from collections.abc import Mapping
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
 
 from optuna.trial import TrialState
 
@@ -63,7 +67,7 @@ class Briefing:
         for name, distribution in self.snapshot.space.items():
             line = f"- {values.quote(name)}: {values.describe(distribution)}"
             if name in self.snapshot.pinned:
-                line += f"; fixed at {values.show(distribution, self.snapshot.pinned[name])} now"
+                line += f"; fixed at {self._formatters[name](self.snapshot.pinned[name])} now"
             elif name in self.snapshot.conditional:
                 line += "; used by some configurations only"
             lines.append(line)
@@ -73,39 +77,27 @@ class Briefing:
         """The best and the latest trials in equal measure, as many as fit, and those running."""
         snapshot = self.snapshot
         pairs = zip(snapshot.ranked, reversed(snapshot.finished), strict=True)
-        wanted = [*snapshot.running[-3:], *(trial for pair in pairs for trial in pair)]
-        chosen: dict[int, Observation] = {}
-        size = 0
-        for trial in wanted:
-            if trial.number not in chosen:
-                size += len(self._cells(trial)) + 25
-                if size > self._share(self.table_limit) and len(chosen) >= _MIN_ROWS:
+        rows: dict[Observation, str] = {}
+        room = self._share(self.table_limit)
+        for trial in chain(snapshot.running[-3:], chain.from_iterable(pairs)):
+            if trial not in rows:
+                room -= len(cells := self._cells(trial)) + 25
+                if room < 0 and len(rows) >= _MIN_ROWS:
                     break
-                chosen[trial.number] = trial
+                rows[trial] = cells
         total = len(snapshot.finished) + len(snapshot.running)
-        title = "Trials so far" + (f" (best and latest of {total})" if len(chosen) < total else "")
-        return section(title, self.table([chosen[number] for number in sorted(chosen)], verdicts))
+        title = "Trials so far" + (f" (best and latest of {total})" if len(rows) < total else "")
+        in_order = dict(sorted(rows.items(), key=lambda row: row[0].number))
+        return section(title, self._tabulate(in_order, verdicts or {}))
 
-    def table(
-        self, trials: Sequence[Observation], verdicts: Mapping[int, str] | None = None
-    ) -> str:
-        if not trials:
-            return ""
-        digits = _digits_to_tell_apart(v for t in trials if t.is_complete for v in t.trial.values)
-        rows = ["|".join(["trial", "result", *self._columns()])]
-        for trial in trials:
-            verdict = (
-                f" ({verdicts[trial.number]})" if verdicts and trial.number in verdicts else ""
-            )
-            rows.append(f"{trial.number}|{result(trial, digits)}{verdict}|{self._cells(trial)}")
-        return "\n".join(rows)
+    def table(self, trials: Sequence[Observation]) -> str:
+        return self._tabulate({trial: self._cells(trial) for trial in trials}, {})
 
     def show(self, trial: Observation) -> str:
-        space = self.snapshot.space
         pairs = (
-            f"{values.quote(name)}: {values.show(space[name], value)}"
+            f"{values.quote(name)}: {self._formatters[name](value)}"
             for name, value in trial.params.items()
-            if name in space
+            if name in self._formatters
         )
         return "{" + ", ".join(pairs) + "}"
 
@@ -114,23 +106,28 @@ class Briefing:
         finished, limit = self.snapshot.finished, self._share(self.findings_limit)
         failures = [t for t in finished[-10:] if t.state == TrialState.FAIL]
         known = self.diagnostics.lines(main) if main else []
-        texts = {
-            trial: fit(
-                [line for line in self.diagnostics.lines(trial) if line not in known], limit // 4
-            )
-            for trial in dict.fromkeys([*failures[-1:], *finished[-1:]])
-            if trial is not main
-        }
+        texts = {}
+        for trial in dict.fromkeys([*failures[-1:], *finished[-1:]]):
+            if trial is not main:
+                news = [line for line in self.diagnostics.lines(trial) if line not in known]
+                texts[trial] = fit(news, limit // 4)
         if main:
             texts = {main: fit(known, limit - sum(map(len, texts.values()))), **texts}
-        return join(
-            *(section(f"Diagnostics of trial {t.number}", text) for t, text in texts.items())
-        )
+        return join(*(section(f"Diagnostics of trial {t.number}", texts[t]) for t in texts))
 
     def revision(self, incumbent: Observation | None) -> Field:
-        return fields.configuration(
-            self.snapshot, self.task, incumbent.params if incumbent else None
-        )
+        params = incumbent.params if incumbent else None
+        return fields.configuration(self.snapshot, self.task, params)
+
+    def _tabulate(self, rows: dict[Observation, str], verdicts: Mapping[int, str]) -> str:
+        if not rows:
+            return ""
+        digits = _digits_to_tell_apart(v for t in rows if t.is_complete for v in t.trial.values)
+        lines = ["|".join(["trial", "result", *self._columns()])]
+        for trial, cells in rows.items():
+            verdict = f" ({verdicts[trial.number]})" if trial.number in verdicts else ""
+            lines.append(f"{trial.number}|{trial.result(digits)}{verdict}|{cells}")
+        return "\n".join(lines)
 
     def _share(self, limit: int) -> int:
         """Each parameter is named several times, which leaves less room for the rest."""
@@ -142,23 +139,18 @@ class Briefing:
     def _cells(self, trial: Observation) -> str:
         params = trial.params if trial.is_finished else trial.planned
         return "|".join(
-            abridge(values.show(distribution, params[name]), 80) if name in params else "-"
-            for name, distribution in self.snapshot.space.items()
+            abridge(show(params[name]), 80) if name in params else "-"
+            for name, show in self._formatters.items()
         )
 
-
-def result(trial: Observation, digits: int = 6) -> str:
-    if trial.is_complete:
-        scores = ", ".join(f"{value:.{digits}g}" for value in trial.trial.values)
-        return scores + (" infeasible" if trial.violation else "")
-    if trial.state == TrialState.PRUNED and (step := trial.trial.last_step) is not None:
-        return f"pruned at step {step} with {trial.trial.intermediate_values[step]:.4g}"
-    return {TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}.get(trial.state, "running")
+    @cached_property
+    def _formatters(self) -> dict[str, Callable[[Any], str]]:
+        return {name: values.formatter(d) for name, d in self.snapshot.space.items()}
 
 
 def _digits_to_tell_apart(scores: Iterable[float]) -> int:
     distinct = set(scores)
-    enough = (
-        n for n in range(6, 15) if len({f"{s:.{n}g}" for s in distinct}) > len(distinct) * 0.8
-    )
-    return next(enough, 6)
+    for digits in range(6, 15):
+        if len({f"{score:.{digits}g}" for score in distinct}) > len(distinct) * 0.8:
+            return digits
+    return 6

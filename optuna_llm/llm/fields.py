@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from collections.abc import Sequence
+import math
 from typing import Any
 
 from optuna.distributions import FloatDistribution
@@ -99,12 +100,11 @@ def _read_configuration(snapshot: Snapshot, value: Any) -> Configuration:
 def _unround(snapshot: Snapshot, name: str, value: Any) -> Any:
     """A prompt rounds its numbers, so a model that copies one means the exact value."""
     if isinstance(distribution := snapshot.space[name], FloatDistribution):
+        show = values.formatter(distribution)
         for trial in (*snapshot.ranked[:10], *snapshot.finished[-10:]):
-            if (
-                name in trial.params
-                and float(values.show(distribution, trial.params[name])) == value
-            ):
-                return nearest(distribution, trial.params[name])
+            exact = trial.params.get(name, math.nan)
+            if math.isclose(exact, value, rel_tol=1e-3) and float(show(exact)) == value:
+                return nearest(distribution, exact)
     return value
 
 

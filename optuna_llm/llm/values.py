@@ -1,6 +1,8 @@
 """A parameter as a model meets it: described, constrained by a schema, and read back."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 import json
 import math
 from typing import Any
@@ -15,9 +17,7 @@ from optuna_llm.space import Distribution
 from optuna_llm.space import is_number
 from optuna_llm.space import nearest
 
-
-def quote(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+quote = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def describe(distribution: Distribution) -> str:
@@ -30,15 +30,14 @@ def describe(distribution: Distribution) -> str:
     return text + (", log scale" if distribution.log else "")
 
 
-def show(distribution: Distribution, value: Any) -> str:
-    """A trial's value, with the digits that tell it from its neighbours in the range."""
+def formatter(distribution: Distribution) -> Callable[[Any], str]:
+    """Writes a trial's value, with the digits that tell it from its neighbours in the range."""
     if isinstance(distribution, CategoricalDistribution):
-        with suppress(ValueError):
-            value = _labels(distribution)[int(distribution.to_internal_repr(value))]
-    elif isinstance(distribution, FloatDistribution) and is_number(value):
-        narrowness = max(abs(value) / (distribution.high - distribution.low), 1)
-        return f"{value:.{4 + round(math.log10(narrowness))}g}"
-    return quote(value)
+        labels = list(map(quote, _labels(distribution)))
+        return partial(_show_choice, distribution, labels)
+    if isinstance(distribution, FloatDistribution):
+        return partial(_show_float, distribution.high - distribution.low)
+    return quote
 
 
 def schema(distribution: Distribution) -> dict[str, Any]:
@@ -67,6 +66,19 @@ def to_number(value: Any) -> float:
     if not is_number(value):
         raise ValueError(value)
     return value  # type: ignore[no-any-return]
+
+
+def _show_choice(distribution: CategoricalDistribution, labels: list[str], value: Any) -> str:
+    try:
+        return labels[int(distribution.to_internal_repr(value))]
+    except ValueError:
+        return quote(value)
+
+
+def _show_float(width: float, value: Any) -> str:
+    if not is_number(value):
+        return quote(value)
+    return f"{value:.{4 + round(math.log10(max(abs(value) / width, 1)))}g}"
 
 
 def _read_number(distribution: FloatDistribution | IntDistribution, value: Any) -> float:

@@ -45,6 +45,18 @@ def keep_new(points: Array, evidence: Evidence) -> Array:
     return points[~repeats(points, evidence)]
 
 
+def best_new(points: Array, scores: Array, n: int, evidence: Evidence) -> Array:
+    """The `n` best distinct new points. Few are checked, as a check reads the whole history."""
+    best: dict[bytes, Array] = {}
+    order, size = np.argsort(-scores, kind="stable"), 4 * n
+    for start in range(0, len(order), size):
+        batch = keep_new(points[order[start : start + size]], evidence)
+        best |= {point.tobytes(): point for point in batch}
+        if len(best) >= n:
+            break
+    return np.array(list(best.values())[:n]) if best else points[:0]
+
+
 def _settle(points: Array, evidence: Evidence, region: Region) -> Array:
     return _pin(evidence.domain.snap(region.zoom_out(points.clip(0, 1))), evidence.pinned)
 

@@ -7,8 +7,10 @@ from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.numeric.gaussian_process import GaussianProcess
 from optuna_llm.numeric.gaussian_process import squared_gaps
 from optuna_llm.numeric.region import MAX_TRIALS
+from optuna_llm.numeric.threads import one_thread
 
 
+@one_thread()
 def score_criteria(candidates: Array, evidence: Evidence) -> dict[str, Array]:
     """Each criterion for each candidate, scaled so that the candidates span [0, 1]."""
     gaps = squared_gaps(evidence.domain, candidates, evidence.tried[-MAX_TRIALS:])
@@ -26,6 +28,5 @@ def score_criteria(candidates: Array, evidence: Evidence) -> dict[str, Array]:
 def _predict_rank(candidates: Array, evidence: Evidence) -> Array:
     best = evidence.ranking[:MAX_TRIALS]
     ranks = np.linspace(-1.7, 1.7, len(best))  # of about unit variance
-    return GaussianProcess.fit(evidence.domain, evidence.points[best], ranks).predict(candidates)[
-        0
-    ]
+    process = GaussianProcess.fit(evidence.domain, evidence.points[best], ranks)
+    return process.predict(candidates)[0]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from optuna_llm.numeric.acquisition import fit_acquisition
+from optuna_llm.numeric.candidates import best_new
 from optuna_llm.numeric.candidates import draw
 from optuna_llm.numeric.candidates import draw_new
 from optuna_llm.numeric.candidates import keep_new
@@ -17,6 +18,7 @@ from optuna_llm.numeric.novelty import is_exhausted
 from optuna_llm.numeric.novelty import repeats
 from optuna_llm.numeric.region import MAX_TRIALS
 from optuna_llm.numeric.region import Region
+from optuna_llm.numeric.threads import one_thread
 
 __all__ = ["View", "fill_space", "identity", "is_exhausted", "propose", "repeats", "shortlist"]
 
@@ -42,6 +44,7 @@ def fill_space(evidence: Evidence, rng: np.random.Generator) -> Array:
     return _first_or_any(_most_isolated(evidence, rng, 1, identity), evidence, rng)
 
 
+@one_thread()
 def shortlist(
     evidence: Evidence, rng: np.random.Generator, n: int, view: View = identity
 ) -> Array:
@@ -58,14 +61,14 @@ def shortlist(
     scores = acquisition(view(candidates))
     parents = evidence.points[evidence.ranking[:1]]
     for n_children, step in _ROUNDS:
-        children = keep_new(mutate(parents, evidence, region, rng, n_children, step), evidence)
+        children = mutate(parents, evidence, region, rng, n_children, step)
         candidates = np.concatenate([candidates, children])
         scores = np.concatenate([scores, acquisition(view(children))])
-        parents = _best_distinct(candidates, scores, 4)
+        parents = best_new(candidates, scores, 4, evidence)
 
     if (turn + 1) % _CURIOSITY_PERIOD == 0:
         scores += (np.ptp(scores) + 1) * has_untried_choice(view(candidates), evidence)
-    return _best_distinct(candidates, scores, n)
+    return best_new(candidates, scores, n, evidence)
 
 
 def _choose_region(
@@ -82,16 +85,7 @@ def _choose_region(
 def _most_isolated(evidence: Evidence, rng: np.random.Generator, n: int, view: View) -> Array:
     candidates = draw_new(evidence, rng, max(n, 10))  # the best of many more would be a corner
     gaps = squared_gaps(evidence.domain, view(candidates), evidence.tried[-MAX_TRIALS:])
-    return _best_distinct(candidates, gaps.sum(axis=2).min(axis=1, initial=np.inf), n)
-
-
-def _best_distinct(candidates: Array, scores: Array, n: int) -> Array:
-    best: dict[bytes, int] = {}
-    for index in np.argsort(-scores, kind="stable"):
-        if len(best) == n:
-            break
-        best.setdefault(candidates[index].tobytes(), index)
-    return candidates[list(best.values())]
+    return best_new(candidates, gaps.sum(axis=2).min(axis=1, initial=np.inf), n, evidence)
 
 
 def _first_or_any(candidates: Array, evidence: Evidence, rng: np.random.Generator) -> Array:

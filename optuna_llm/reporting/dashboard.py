@@ -8,23 +8,22 @@ from optuna.trial import FrozenTrial
 from optuna_llm.reporting import charts
 from optuna_llm.reporting.notes import note
 from optuna_llm.study import dashboard_attrs
-from optuna_llm.study import records
-from optuna_llm.study import storage
+from optuna_llm.study.history import History
+from optuna_llm.study.history import observe
 from optuna_llm.study.observation import Observation
-from optuna_llm.study.snapshot import observe
 
 _MAX_POINTS = 500  # so that a chart fits the 64 kB of a MySQL attr
 
 
-def publish(study: Study, ended: FrozenTrial) -> None:
+def publish(study: Study, ended: FrozenTrial, history: History) -> None:
     """Bring the dashboard up to date with a trial whose result is about to be stored."""
-    record = records.read_record(ended)
-    if record and record.source == "model":
-        trials = {trial.number: trial for trial in _observe_with(study, ended)}
-        incumbent = None if record.incumbent is None else trials[record.incumbent]
-        dashboard_attrs.prepend_note(study, ended, note(trials[ended.number], incumbent))
+    (trial,) = observe(study, [ended])
+    if trial.record and trial.source == "model":
+        number = trial.record.incumbent
+        incumbent = None if number is None else history.recall(study, number)[number]
+        dashboard_attrs.prepend_note(study, ended, note(trial, incumbent))
     if _is_chart_due(study, ended.number + 1):
-        dashboard_attrs.write_chart(study, _chart(study, _observe_with(study, ended)))
+        dashboard_attrs.write_chart(study, _chart(study, _with_result(study, ended, history)))
 
 
 def _chart(study: Study, trials: list[Observation]) -> charts.Chart:
@@ -33,16 +32,13 @@ def _chart(study: Study, trials: list[Observation]) -> charts.Chart:
     return charts.proposals(trials, charts.value_names(study)[0], max_points=_MAX_POINTS)
 
 
-def _observe_with(study: Study, ended: FrozenTrial) -> list[Observation]:
+def _with_result(study: Study, ended: FrozenTrial, history: History) -> list[Observation]:
     """Only the storage has the trial's latest attrs, and only ``ended`` has its result."""
-
-    def conclude(stored: FrozenTrial) -> FrozenTrial:
-        trial = copy.copy(stored)
-        trial.state, trial.values = ended.state, ended.values
-        return trial
-
-    trials = storage.read_trials(study)
-    return observe(study, [conclude(t) if t.number == ended.number else t for t in trials])
+    trials = list(history.read(study))
+    trial = copy.copy(trials[ended.number].trial)
+    trial.state, trial.values = ended.state, ended.values
+    (trials[ended.number],) = observe(study, [trial])
+    return trials
 
 
 def _is_chart_due(study: Study, n_trials: int) -> bool:

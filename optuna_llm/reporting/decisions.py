@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from optuna_llm.llm.briefing import result
 from optuna_llm.reporting.changes import changes
 from optuna_llm.reporting.markup import Html
 from optuna_llm.reporting.markup import fold
@@ -38,7 +37,7 @@ def expense(calls: list[records.Call]) -> list[str]:
 
 def _result(trial: Observation) -> Html:
     is_accepted = trial.trial.user_attrs.get("llm:accepted")
-    return join(result(trial), tag("small", "accepted") if is_accepted else "")
+    return join(trial.result(), tag("small", "accepted") if is_accepted else "")
 
 
 def _configuration(trial: Observation, incumbent: Observation | None) -> Html:

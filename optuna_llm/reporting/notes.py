@@ -3,7 +3,6 @@
 import re
 import textwrap
 
-from optuna_llm.llm.briefing import result
 from optuna_llm.reporting.changes import changes
 from optuna_llm.study.observation import Observation
 
@@ -16,7 +15,7 @@ def note(trial: Observation, incumbent: Observation | None) -> str:
     rationale = (trial.record and trial.record.rationale) or "The model gave no reason."
     heading = "**Proposed**"
     if incumbent:
-        outcome = f"{result(incumbent)} → {result(trial)}"
+        outcome = f"{incumbent.result()} → {trial.result()}"
         heading = f"**Changed from trial {incumbent.number}** (result: {outcome})"
     changed = "\n".join(map(_wrap_change, changes(trial, incumbent))) or "Nothing."
     parts = ["**Why**", _verbatim(textwrap.fill(rationale, _WIDTH)), heading]

@@ -15,7 +15,6 @@ from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import CONFIDENCE
 from optuna_llm.comparison.result import KEY
 from optuna_llm.comparison.table import NOTHING
-from optuna_llm.llm.briefing import result
 from optuna_llm.reporting import charts
 from optuna_llm.reporting.decisions import decisions
 from optuna_llm.reporting.decisions import expense
@@ -24,9 +23,9 @@ from optuna_llm.reporting.markup import fold
 from optuna_llm.reporting.markup import join
 from optuna_llm.reporting.markup import table
 from optuna_llm.reporting.markup import tag
+from optuna_llm.study.history import observe
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.observation import sign
-from optuna_llm.study.snapshot import observe
 
 
 def write_report(storage: str | BaseStorage, path: Path) -> None:
@@ -101,7 +100,7 @@ def _facts(trials: list[Observation]) -> list[str]:
     feasible = [trial for trial in trials if not trial.violation]
     if feasible and len(feasible[0].losses) == 1:
         best = min(feasible, key=lambda trial: trial.losses)
-        facts.append(f"best: {result(best)} at trial {best.number}")
+        facts.append(f"best: {best.result()} at trial {best.number}")
     if calls := [call for trial in trials for call in trial.calls]:
         facts += [f"model calls: {len(calls):,}", *expense(calls)]
     return facts

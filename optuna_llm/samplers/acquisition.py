@@ -9,7 +9,6 @@ import numpy as np
 from optuna_llm.llm import fields
 from optuna_llm.llm.briefing import Briefing
 from optuna_llm.llm.briefing import join
-from optuna_llm.llm.briefing import result
 from optuna_llm.llm.briefing import section
 from optuna_llm.llm.form import Form
 from optuna_llm.numeric import search
@@ -130,7 +129,7 @@ class LLMAcquisitionSampler(LLMSampler):
 
 
 def _landscape(briefing: Briefing) -> str:
-    best = next(iter(briefing.snapshot.ranked), None)
+    best = briefing.snapshot.best
     return join(briefing.goal(), briefing.subject(), briefing.history(), briefing.findings(best))
 
 
@@ -143,11 +142,11 @@ def _progress(snapshot: Snapshot) -> tuple[str, str]:
         f"{len(snapshot.finished)} trials have finished, over {len(snapshot.space)} parameters.",
         f"Trials since the last gain: {n_stalled}.",
         "Latest gains: "
-        + "; ".join(f"{result(t)} at trial {t.number}" for t in gains[-_N_RECENT:]),
+        + "; ".join(f"{t.result()} at trial {t.number}" for t in gains[-_N_RECENT:]),
         "Latest trials:",
     ]
     for trial in snapshot.finished[-_N_RECENT:]:
         used = trial.record.weights.items() if trial.record else ()
-        lines.append(", ".join([f"- {result(trial)}", *(f"{c} {w:.2f}" for c, w in used)]))
+        lines.append(", ".join([f"- {trial.result()}", *(f"{c} {w:.2f}" for c, w in used)]))
     situation = "The search has stalled." if n_stalled >= _N_RECENT else "The search is improving."
     return section("Progress", "\n".join(lines)), situation

@@ -63,8 +63,8 @@ def suggest_artifact(
             f"{type(sampler).__name__} cannot propose an artifact. "
             "Use LLMGreedySampler, LLMAnnealingSampler or OPROLiteSampler."
         )
-    trials = storage.read_trials(trial.study)
-    turn = sampler._open_turn(trial.study, trials[trial.number], learn_space({}, trials))
+    trials = sampler._history.read(trial.study)
+    turn = sampler._open_turn(trial.study, trials, trials[trial.number], learn_space({}, trials))
     briefing = ArtifactBriefing(
         turn.snapshot, sampler._task, sampler._diagnostics, name, kind=kind
     )

@@ -42,6 +42,9 @@ from optuna_llm.space import check_limits
 from optuna_llm.study import records
 from optuna_llm.study import storage
 from optuna_llm.study.diagnostics import Diagnostics
+from optuna_llm.study.history import History
+from optuna_llm.study.history import observe
+from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.search_space import learn_space
 from optuna_llm.study.snapshot import Snapshot
@@ -114,6 +117,7 @@ class LLMSampler(BaseSampler):
         self._on_error = check_choice("on_error", on_error, OnError)
         self._seed = secrets.randbits(64) if seed is None else int(seed) % 2**64
         self._model = self._connect(model, base_url, timeout)
+        self._history = History()
 
     @abstractmethod
     def _propose(self, turn: Turn) -> Record:
@@ -123,19 +127,20 @@ class LLMSampler(BaseSampler):
     def _form(self, briefing: Briefing) -> Form:
         """The policy's first question to its model."""
 
-    def _conclude(self, study: Study, ended: FrozenTrial) -> None:
+    def _conclude(self, study: Study, trial: Observation) -> None:
         """The policy's last word on a trial, which has its result but can still be written to."""
 
     def preview(self, study: Study) -> str:
         """Return the prompt that the model would get if it were asked now. Nothing is sent."""
-        trials = storage.read_trials(study)
+        trials = self._history.read(study)
         if not (space := learn_space(self._search_space, trials)):
             raise ValueError(
                 "There is no space to describe yet. Run a trial or pass search_space."
             )
         upcoming = create_trial(state=TrialState.RUNNING)
         upcoming.number = len(trials)
-        return self._form(self._open_turn(study, upcoming, space).briefing).prompt
+        (current,) = observe(study, [upcoming])
+        return self._form(self._open_turn(study, trials, current, space).briefing).prompt
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         writer = TrialWriter(study, trial)
@@ -150,16 +155,16 @@ class LLMSampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        return dict(learn_space(self._search_space, storage.read_trials(study)))
+        return dict(learn_space(self._search_space, self._history.read(study)))
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
         if not (free := Space(search_space)):
             return {}
-        is_wrapped = storage.read_partially_fixed(study)
-        space = learn_space(search_space, storage.read_trials(study)) if is_wrapped else free
-        turn = self._open_turn(study, trial, space)
+        trials = self._history.recall(study, trial.number)  # Optuna has just inferred the space.
+        space = learn_space(search_space, trials) if storage.read_partially_fixed(study) else free
+        turn = self._open_turn(study, trials, trials[trial.number], space)
         record = turn.claim(self._decide(turn))
         return {name: record.params[name] for name in free}
 
@@ -171,7 +176,8 @@ class LLMSampler(BaseSampler):
         param_distribution: BaseDistribution,
     ) -> Any:
         check_limits({**trial.distributions, param_name: param_distribution})
-        turn = self._open_turn(study, trial, Space({param_name: param_distribution}))
+        trials, space = self._history.read(study), Space({param_name: param_distribution})
+        turn = self._open_turn(study, trials, trials[trial.number], space)
         return independent.claim(turn, param_name)
 
     def after_trial(
@@ -184,8 +190,8 @@ class LLMSampler(BaseSampler):
         if trial.params or records.read_record(trial):
             ended = copy.copy(trial)
             ended.state, ended.values = state, values
-            self._conclude(study, ended)
-            publish(study, ended)
+            self._conclude(study, *observe(study, [ended]))
+            publish(study, ended, self._history)
 
     def _connect(
         self, model: "ModelLike | None", base_url: str | None, timeout: float | None
@@ -198,10 +204,12 @@ class LLMSampler(BaseSampler):
             )
         return connected
 
-    def _open_turn(self, study: Study, trial: FrozenTrial, space: Space) -> Turn:
-        snapshot = Snapshot(study, trial, space, self._seed)
+    def _open_turn(
+        self, study: Study, trials: list[Observation], current: Observation, space: Space
+    ) -> Turn:
+        snapshot = Snapshot(study, trials, current, space, self._seed)
         briefing = Briefing(snapshot, self._task, self._diagnostics)
-        return Turn(briefing, self._model, self._budget, type(self).__name__)
+        return Turn(briefing, self._history, self._model, self._budget, type(self).__name__)
 
     def _decide(self, turn: Turn) -> Record:
         if not turn.snapshot.has_artifacts and search.is_exhausted(turn.snapshot.evidence):

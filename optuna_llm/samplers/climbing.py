@@ -5,11 +5,9 @@ from typing import Any
 from typing import Unpack
 
 from optuna import Study
-from optuna.trial import FrozenTrial
 
 from optuna_llm.llm.briefing import Briefing
 from optuna_llm.llm.briefing import join
-from optuna_llm.llm.briefing import result
 from optuna_llm.llm.briefing import section
 from optuna_llm.llm.form import Form
 from optuna_llm.samplers.arguments import OnPlateau
@@ -25,7 +23,6 @@ from optuna_llm.study import storage
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
-from optuna_llm.study.snapshot import observe
 
 
 class ClimbingSampler(LLMSampler):
@@ -46,11 +43,13 @@ class ClimbingSampler(LLMSampler):
 
     def _revise(self, turn: Turn, climb: Climb) -> tuple[Any, Record]:
         """A new configuration or artifact, whichever the turn's briefing describes."""
-        answer = turn.ask(self._form(turn.briefing))
+        answer = turn.ask(self._request(turn.briefing, climb))
         return answer[turn.briefing.noun], revision_record(answer, climb.front.incumbent)
 
     def _form(self, briefing: Briefing) -> Form:
-        climb = self._replay(briefing.snapshot)
+        return self._request(briefing, self._replay(briefing.snapshot))
+
+    def _request(self, briefing: Briefing, climb: Climb) -> Form:
         incumbent = climb.front.incumbent
         return Form(investigation(briefing, climb, incumbent), briefing.revision(incumbent))
 
@@ -58,9 +57,8 @@ class ClimbingSampler(LLMSampler):
         """Whether to accept an attempt even if it is no gain."""
         return False
 
-    def _conclude(self, study: Study, ended: FrozenTrial) -> None:
-        turn = self._open_turn(study, ended, Space({}))
-        (trial,) = observe(study, [ended])
+    def _conclude(self, study: Study, trial: Observation) -> None:
+        turn = self._open_turn(study, self._history.read(study), trial, Space({}))
         climb = self._replay(turn.snapshot)
         accepted = climb.front.is_gain(trial)
         tolerated = is_attempt(trial, turn.sampler) and self._tolerates(turn, climb, trial)
@@ -86,7 +84,7 @@ def investigation(
     noun = briefing.noun
     if incumbent:
         best = section(
-            f"Incumbent: trial {incumbent.number}, {result(incumbent)}", briefing.show(incumbent)
+            f"Incumbent: trial {incumbent.number}, {incumbent.result()}", briefing.show(incumbent)
         )
         request = (
             f"Diagnose what holds the incumbent back, and propose a whole new {noun} to beat it. "

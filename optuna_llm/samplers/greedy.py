@@ -68,14 +68,15 @@ class LLMGreedySampler(ClimbingSampler):
         advice = (
             self._consult_advisor(turn, climb, incumbent) if self._advisor and incumbent else {}
         )
-        answer = turn.ask(self._form(briefing, advice))
+        answer = turn.ask(self._request(briefing, climb, advice))
         record = revision_record(answer, incumbent)
         return answer[briefing.noun], replace(
             record, advice={briefing.name: advice} if advice else {}
         )
 
-    def _form(self, briefing: Briefing, advice: dict[str, Any] | None = None) -> Form:
-        climb = self._replay(briefing.snapshot)
+    def _request(
+        self, briefing: Briefing, climb: Climb, advice: dict[str, Any] | None = None
+    ) -> Form:
         incumbent = self._incumbent(briefing.snapshot, climb)
         field, notes = briefing.revision(incumbent), []
         if self._directives and briefing.snapshot.current.number > 0:

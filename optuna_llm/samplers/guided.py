@@ -54,7 +54,7 @@ class LLMGuidedSampler(LLMSampler):
         if not consultations or _is_due(snapshot, consultations):
             answer = turn.ask(self._form(turn.briefing))
             first, *reserve = answer["configurations"]
-            incumbent = snapshot.ranked[0].number if snapshot.ranked else None
+            incumbent = snapshot.best.number if snapshot.best else None
             return Record(
                 "model", answer["rationale"], params=first, reserve=reserve, incumbent=incumbent
             )
@@ -68,7 +68,7 @@ class LLMGuidedSampler(LLMSampler):
             briefing.history(
                 {t.number: "your advice" for t in snapshot.trials if t.source == "model"}
             ),
-            briefing.findings(next(iter(snapshot.ranked), None)),
+            briefing.findings(snapshot.best),
             _LATER_REQUEST if len(snapshot.finished) > _PATIENCE else _FIRST_REQUEST,
         )
         return Form(text, fields.configurations(snapshot, briefing.task, _N_CONFIGURATIONS))

@@ -9,6 +9,7 @@ from optuna_llm.llm.form import Form
 from optuna_llm.samplers.arguments import OnPlateau
 from optuna_llm.samplers.arguments import check_count
 from optuna_llm.samplers.base import Options
+from optuna_llm.samplers.climb import Climb
 from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climbing import ClimbingSampler
 
@@ -33,7 +34,7 @@ class OPROLiteSampler(ClimbingSampler):
         rules = Rules(n_attempts=1, n_rounds=check_count("n_rounds", n_rounds))
         super().__init__(rules, on_plateau, **options)
 
-    def _form(self, briefing: Briefing) -> Form:
+    def _request(self, briefing: Briefing, climb: Climb) -> Form:
         best = briefing.snapshot.ranked[:_N_SHOWN]
         text = join(
             briefing.goal(),
@@ -41,4 +42,4 @@ class OPROLiteSampler(ClimbingSampler):
             section("The best trials, from worst to best", briefing.table(best[::-1])),
             f"Propose one new {briefing.noun} that scores better than any so far.",
         )
-        return Form(text, briefing.revision(next(iter(best), None)))
+        return Form(text, briefing.revision(briefing.snapshot.best))

@@ -19,6 +19,7 @@ from optuna_llm.llm.question import Reply
 from optuna_llm.numeric import search
 from optuna_llm.study import records
 from optuna_llm.study import storage
+from optuna_llm.study.history import History
 from optuna_llm.study.records import Call
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
@@ -47,6 +48,7 @@ NO_ANSWER = (ModelError, BackingOff, BudgetSpent)
 @dataclass
 class Turn:
     briefing: Briefing
+    history: History
     model: Model
     budget: Budget | None
     sampler: str
@@ -87,12 +89,15 @@ class Turn:
     def write(self, record: Record) -> None:
         self.writer.write_record(replace(record, sampler=self.sampler))
 
+    def look_again(self, before: Snapshot) -> Snapshot:
+        return before.updated(self.history.read(before.study))
+
     def claim(self, record: Record) -> Record:
         """Store a proposal, then check that no other worker has made the same one meanwhile."""
         before, earlier = self.snapshot, self.snapshot.current.record
         for _ in range(N_CLAIMS):
             self.write(claimed := record.following(earlier))
-            now = before.refreshed()
+            now = self.look_again(before)
             if now is before or now.is_new(record.params) or not before.is_new(record.params):
                 break
             # Not the best point, which every worker that lost would go for again.
@@ -139,8 +144,8 @@ class Turn:
                 raise BudgetSpent
         self.writer.write_call(len(self._calls), call)
         if self.budget:
-            trials = storage.read_trials(self.snapshot.study)
-            if not self.budget.covers([c for trial in trials for c in records.get_calls(trial)]):
+            trials = self.history.read(self.snapshot.study)
+            if not self.budget.covers([call for trial in trials for call in trial.calls]):
                 self.writer.write_call(len(self._calls), None)
                 raise BudgetSpent
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from itertools import chain
 from itertools import islice
+from itertools import takewhile
 import json
 import math
 import re
@@ -35,12 +36,13 @@ class Barrier:
 
     def __init__(self, *, allow_test_sets: bool = False) -> None:
         self._allow_test_sets = allow_test_sets
+        self._redact = credentials.redactor()
         self.withheld: set[str] = set()
 
     def filter(self, attrs: Mapping[Any, Any], path: tuple[str, ...] = ()) -> dict[str, Any]:
         kept = {}
         for key, value in islice(attrs.items(), _MAX_ITEMS):
-            name = credentials.redact(str(key))
+            name = self._redact(str(key))
             value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
             is_secret = name != str(key) or credentials.is_credential(name, value)
             if is_secret or self._is_test_key(name, attrs):
@@ -64,7 +66,7 @@ class Barrier:
             return self._withhold(path)
         if isinstance(value, Mapping):
             return self.filter(value, path)
-        if all(isinstance(item, int | float) for item in value):
+        if all(isinstance(item, (int, float)) for item in value):
             return list(value)
         if all(isinstance(item, str) for item in value):  # the lines of a log
             return self._filter_text("\n".join(value), path)
@@ -74,12 +76,16 @@ class Barrier:
 
     def _filter_text(self, text: str, path: tuple[str, ...]) -> Any:
         original = _TRACEBACK_FRAME.sub("", text)
-        lines = credentials.redact(original).split("\n")
-        # A heading such as "Test results:" speaks for all the lines below it.
-        end = next((i for i, line in enumerate(lines) if self._names_test_set(line)), len(lines))
-        if (kept := "\n".join(lines[:end])) != original:
+        kept = self._redact(original)
+        if self._names_test_set(kept):
+            # A heading such as "Test results:" speaks for all the lines below it.
+            lines = list(takewhile(lambda line: not self._names_test_set(line), kept.split("\n")))
+            if not lines:
+                return self._withhold(path)
+            kept = "\n".join(lines)
+        if kept != original:
             self._withhold(path)
-        return kept if end else _WITHHELD
+        return kept
 
     def _is_labelled_secret(self, group: Collection[Any]) -> bool:
         """``{"split": "test", "auc": 0.9}`` and ``["password", "x"]`` name it in a value."""
@@ -102,10 +108,13 @@ class Barrier:
         return self._names_test_set(name)
 
     def _names_test_set(self, text: str) -> bool:
+        if self._allow_test_sets:
+            return False
         spelt = _INNOCENT.sub("", credentials.words(text))
         # Split by case, "TeSt" would be two words; unsplit, "bestEstimator" would hold "test".
-        whole_words = credentials.words(text.casefold()).split()
-        return not self._allow_test_sets and bool(_TEST_SET.search(spelt) or "test" in whole_words)
+        return (
+            bool(_TEST_SET.search(spelt)) or "test" in credentials.words(text.casefold()).split()
+        )
 
     def _withhold(self, path: tuple[str, ...]) -> object:
         self.withheld.add(".".join(filter(None, path)))

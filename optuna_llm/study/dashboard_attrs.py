@@ -12,6 +12,8 @@ from optuna import Study
 from optuna.storages import InMemoryStorage
 from optuna.trial import FrozenTrial
 
+from optuna_llm.study.storage import read_study_attrs
+
 _NOTE_KEY = "dashboard:{}:note_str:0"
 _NOTE_VERSION_KEY = "dashboard:{}:note_ver"
 _CHART_KEY = "dashboard:plot_data:optuna-llm:0"
@@ -21,7 +23,7 @@ def prepend_note(study: Study, trial: FrozenTrial, markdown: str) -> None:
     """Write above whatever a person or the objective noted while the trial ran."""
     storage, study_id = study._storage, study._study_id
     key, version_key = _NOTE_KEY.format(trial._trial_id), _NOTE_VERSION_KEY.format(trial._trial_id)
-    attrs = storage.get_study_system_attrs(study_id)
+    attrs = read_study_attrs(study, key, version_key)
     storage.set_study_system_attr(study_id, key, f"{markdown}\n\n{attrs.get(key, '')}")
     storage.set_study_system_attr(study_id, version_key, attrs.get(version_key, 0) + 1)
 

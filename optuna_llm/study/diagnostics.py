@@ -4,6 +4,7 @@ from collections.abc import Collection
 from collections.abc import Iterator
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 import json
 from typing import Any
 import warnings
@@ -60,27 +61,17 @@ class Diagnostics:
     def __init__(self, shown: bool | Collection[str]) -> None:
         if not isinstance(shown, bool | Collection):
             raise TypeError(f"diagnostics takes True, False or a list of names. Got {shown!r}.")
-        self._shown = [shown] if isinstance(shown, str) else shown
+        listed = [shown] if isinstance(shown, str) else shown
+        self._shown = listed if isinstance(listed, bool) else tuple(listed)
         self._announced: set[str] = set()
 
     def lines(self, trial: Observation) -> list[str]:
         """One line for each attr that the model may see."""
         if self._shown is False:
             return []
-        attrs = {str(k): v for k, v in trial.trial.user_attrs.items() if self._selects(str(k))}
-        own: dict[str, Any] = {"constraints": trial.constraints}
-        if reports := sorted(trial.trial.intermediate_values.items()):
-            own[f"values reported up to step {reports[-1][0]}"] = [v for _, v in reports]
-        # What the user names may be a test result; nothing else may.
-        strict, chosen = Barrier(), Barrier(allow_test_sets=self._shown is not True)
-        lines = [*_lines(strict.filter(own)), *_lines(chosen.filter(attrs))]
-        self._announce(strict.withheld | chosen.withheld)
+        lines, withheld = _summarise(trial, None if self._shown is True else self._shown)
+        self._announce(withheld)
         return lines
-
-    def _selects(self, name: str) -> bool:
-        if name.startswith(records.PREFIX):
-            return False
-        return isinstance(self._shown, bool) or any(fnmatchcase(name, p) for p in self._shown)
 
     def _announce(self, withheld: set[str]) -> None:
         if news := sorted(withheld - self._announced):
@@ -91,6 +82,25 @@ class Diagnostics:
                 OptunaLLMWarning,
                 stacklevel=2,
             )
+
+
+@lru_cache(maxsize=8)  # The incumbent is in prompt after prompt.
+def _summarise(trial: Observation, named: tuple[str, ...] | None) -> tuple[list[str], set[str]]:
+    """The lines, and the names of what the barrier withheld."""
+    attrs = {str(k): v for k, v in trial.trial.user_attrs.items() if _selects(str(k), named)}
+    own: dict[str, Any] = {"constraints": trial.constraints}
+    if reports := sorted(trial.trial.intermediate_values.items()):
+        own[f"values reported up to step {reports[-1][0]}"] = [v for _, v in reports]
+    # What the user names may be a test result; nothing else may.
+    strict, chosen = Barrier(), Barrier(allow_test_sets=named is not None)
+    lines = [*_lines(strict.filter(own)), *_lines(chosen.filter(attrs))]
+    return lines, strict.withheld | chosen.withheld
+
+
+def _selects(name: str, patterns: tuple[str, ...] | None) -> bool:
+    if name.startswith(records.PREFIX):
+        return False
+    return patterns is None or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _lines(attrs: dict[str, Any], prefix: str = "") -> Iterator[str]:
@@ -110,7 +120,7 @@ def _render(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False)
     if len(value) <= _N_CURVE_POINTS or not isinstance(value[0], int | float):
         return f"[{', '.join(map(_render, value))}]"
-    curve = [item for item in value if isinstance(item, int | float)]
+    curve = [item for item in value if isinstance(item, (int, float))]
     spaced = [curve[i] for i in np.linspace(0, len(curve) - 1, _N_CURVE_POINTS, dtype=int)]
     return (
         f"{_render(spaced)} (evenly spaced from {len(curve)}; "

@@ -13,6 +13,7 @@ from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
+from optuna_llm.space import count_values
 from optuna_llm.space import is_number
 from optuna_llm.study import scores
 from optuna_llm.study.observation import Observation
@@ -87,16 +88,12 @@ def _aliases(space: Space, trials: Sequence[Observation]) -> Iterator[tuple[int,
     """Other proposals that lead to a trial, by its index, since its range was narrower."""
     yield from ((i, t.params | t.clipped) for i, t in enumerate(trials) if t.clipped)
 
-    stored = [t.trial for t in trials]
-    for name in (name for name in space if is_dependent(name, stored)):
+    for name in (name for name in space if is_dependent(name, trials)):
         tried: dict[str, set[float]] = defaultdict(set)
         for index, trial in enumerate(trials):
             if trial.is_complete and name in trial.params:
                 rest = {k: v for k, v in trial.params.items() if k != name}
                 (values := tried[repr(rest)]).add(trial.params[name])
                 # With every value of the narrower range tried, any proposal leads to one of them.
-                if (
-                    len(values)
-                    >= Space({name: trial.trial.distributions[name]}).domain.n_values.prod()
-                ):
+                if len(values) >= count_values(trial.distributions[name]):
                     yield index, rest

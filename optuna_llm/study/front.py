@@ -19,7 +19,10 @@ class Front:
         return self._members[-1] if self._members else None
 
     def is_gain(self, trial: Observation) -> bool:
-        return trial.is_complete and not any(member.covers(trial) for member in self._members)
+        for member in self._members:
+            if member.covers(trial):
+                return False
+        return trial.is_complete
 
     def offer(self, trial: Observation) -> bool:
         if gain := self.is_gain(trial):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 import math
+import operator
 from typing import Any
 
 from optuna.study import StudyDirection
@@ -25,8 +26,10 @@ class Observation:
         self.trial = trial
         self.number = trial.number
         self.params = trial.params
+        self.distributions = trial.distributions
         self.state = trial.state
         self.signs = signs
+        self.has_started = trial.state != TrialState.WAITING
         self.is_complete = trial.state == TrialState.COMPLETE
         self.is_finished = trial.state.is_finished()
 
@@ -38,16 +41,16 @@ class Observation:
     def calls(self) -> list[records.Call]:
         return records.get_calls(self.trial)
 
-    @property
+    @cached_property
     def was_answered(self) -> bool:
         """Whether the model replied, well or badly, as opposed to being down or not asked."""
         return bool(self.calls) and self.calls[-1].reply is not None
 
-    @property
+    @cached_property
     def source(self) -> records.Source | None:
         return self.record.source if self.record else None
 
-    @property
+    @cached_property
     def artifacts(self) -> dict[str, Any]:
         return {
             key.removeprefix(records.ARTIFACT_PREFIX): value
@@ -60,16 +63,15 @@ class Observation:
         """What the user enqueued, and whatever the objective has drawn so far."""
         return {**self.trial.system_attrs.get("fixed_params", {}), **self.params}
 
-    @property
+    @cached_property
     def planned(self) -> Configuration:
         """The whole configuration, even if the objective has not yet asked for all of it."""
         return (self.record.params | self.record.late if self.record else {}) | self.fixed
 
-    @property
+    @cached_property
     def clipped(self) -> Configuration:
         """The proposed values that did not fit the ranges which the objective then gave."""
-        # Few trials have any, so most records need not be parsed.
-        if not (self.trial.system_attrs.get(records.RECORD_KEY, {}).get("late") and self.record):
+        if not self.record:
             return {}
         return {name: v for name, v in self.record.params.items() if name in self.record.late}
 
@@ -89,6 +91,30 @@ class Observation:
             return math.inf
         return sum(max(value, 0.0) for value in self.constraints.values())
 
+    @cached_property
+    def largest_constraint(self) -> float:
+        return max(self.constraints.values(), default=math.nan)
+
+    @cached_property
+    def is_scored(self) -> bool:
+        """Whether there is a result to learn from."""
+        return math.inf not in self.losses
+
+    @cached_property
+    def was_outrun(self) -> bool:
+        """Pruned on its reports. Pruning before any is how objectives reject a configuration."""
+        return self.state == TrialState.PRUNED and bool(self.trial.intermediate_values)
+
+    def result(self, digits: int = 6) -> str:
+        """How the trial ended, in words."""
+        if self.is_complete:
+            scores = ", ".join(f"{value:.{digits}g}" for value in self.trial.values)
+            return scores + (" infeasible" if self.violation else "")
+        if self.was_outrun:
+            step, value = max(self.trial.intermediate_values.items())
+            return f"pruned at step {step} with {value:.4g}"
+        return {TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}.get(self.state, "running")
+
     def ended_before(self, other: "Observation") -> bool:
         end, start = self.trial.datetime_complete, other.trial.datetime_start
         return bool(end and start and end <= start)
@@ -97,4 +123,4 @@ class Observation:
         """Whether this trial is at least as good: feasibility first, then every objective."""
         if self.violation != other.violation:
             return self.violation < other.violation
-        return all(mine <= theirs for mine, theirs in zip(self.losses, other.losses, strict=True))
+        return all(map(operator.le, self.losses, other.losses))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 import math
 
 import numpy as np
-from optuna.trial import TrialState
 
 from optuna_llm.numeric.domain import Array
 from optuna_llm.study.observation import Observation
@@ -15,10 +14,10 @@ _FAILED = 1.1  # just past the worst result, on a scale where results span [0, 1
 def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Array:
     """Results span [0, 1], pruned trials fill the worse half of that, and failures come last."""
     losses = np.full(len(trials), _FAILED)
-    scored = [i for i, t in enumerate(trials) if t.is_complete and math.inf not in t.losses]
+    scored = [i for i, t in enumerate(trials) if t.is_scored]
     if scored:
         losses[scored] = _scalarise(np.array([trials[i].losses for i in scored]), rng)
-    if pruned := [i for i, trial in enumerate(trials) if _was_outrun(trial)]:
+    if pruned := [i for i, trial in enumerate(trials) if trial.was_outrun]:
         pruned.sort(key=lambda i: _pruning_order(trials[i]))
         median = np.median(losses[scored]) if scored else 0.0
         losses[pruned] = np.linspace(median, 1, len(pruned) + 1)[1:]
@@ -27,17 +26,12 @@ def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Ar
 
 def largest_constraints(trials: Sequence[Observation]) -> Array | None:
     """Giving no result counts as infeasible too. ``None`` when nothing can be infeasible."""
-    largest = np.array([max(t.constraints.values(), default=math.nan) for t in trials])
-    barren = np.array([math.inf in t.losses and not _was_outrun(t) for t in trials], dtype=bool)
+    largest = np.array([t.largest_constraint for t in trials])
+    barren = np.array([not (t.is_scored or t.was_outrun) for t in trials], dtype=bool)
     if np.isnan(largest).all() and not barren.any():
         return None
     bound = np.abs(largest[np.isfinite(largest)]).max(initial=0) or 1.0
     return np.where(barren, bound, np.nan_to_num(largest, nan=-bound).clip(-bound, bound))
-
-
-def _was_outrun(trial: Observation) -> bool:
-    """Pruned on its reports. Pruning before any is how objectives reject a configuration."""
-    return trial.state == TrialState.PRUNED and bool(trial.trial.intermediate_values)
 
 
 def _scalarise(losses: Array, rng: np.random.Generator) -> Array:

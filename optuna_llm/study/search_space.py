@@ -7,14 +7,14 @@ from itertools import pairwise
 from optuna.distributions import BaseDistribution
 from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
-from optuna.trial import FrozenTrial
 
 from optuna_llm.space import Space
+from optuna_llm.study.observation import Observation
 
 _N_RECENT = 12
 
 
-def learn_space(declared: Mapping[str, BaseDistribution], trials: Sequence[FrozenTrial]) -> Space:
+def learn_space(declared: Mapping[str, BaseDistribution], trials: Sequence[Observation]) -> Space:
     """Every branch's parameters, each with the range that the objective gave it last."""
     space = dict(declared)
     for trial in trials:
@@ -26,11 +26,11 @@ def learn_space(declared: Mapping[str, BaseDistribution], trials: Sequence[Froze
     return Space(space)
 
 
-def is_dependent(name: str, trials: Sequence[FrozenTrial]) -> bool:
+def is_dependent(name: str, trials: Sequence[Observation]) -> bool:
     """A range that changed once was edited. One that keeps changing follows another parameter."""
     return sum(old != new for old, new in pairwise(_ranges(name, trials[-_N_RECENT:]))) > 1
 
 
-def _ranges(name: str, trials: Sequence[FrozenTrial]) -> list[tuple[float, float]]:
+def _ranges(name: str, trials: Sequence[Observation]) -> list[tuple[float, float]]:
     given = (trial.distributions.get(name) for trial in trials)
     return [(d.low, d.high) for d in given if isinstance(d, (FloatDistribution, IntDistribution))]

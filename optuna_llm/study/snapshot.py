@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.trial import FrozenTrial
-from optuna.trial import TrialState
 
 from optuna_llm.numeric import search
 from optuna_llm.numeric.branches import Branches
@@ -14,19 +12,11 @@ from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
-from optuna_llm.study import records
 from optuna_llm.study import scores
 from optuna_llm.study import storage
 from optuna_llm.study.evidence import encode_unchecked
 from optuna_llm.study.evidence import gather
 from optuna_llm.study.observation import Observation
-from optuna_llm.study.observation import sign
-
-
-def observe(study: Study, trials: list[FrozenTrial] | None = None) -> list[Observation]:
-    """The given trials, or all of the study's."""
-    signs = [sign(direction) for direction in study.directions]
-    return [Observation(trial, signs) for trial in trials or storage.read_trials(study)]
 
 
 class Snapshot:
@@ -38,26 +28,28 @@ class Snapshot:
         finished: Those that tried something and ended, in whatever state.
     """
 
-    def __init__(self, study: Study, trial: FrozenTrial, space: Space, seed: int) -> None:
-        everyone = observe(study)
+    def __init__(
+        self,
+        study: Study,
+        trials: list[Observation],
+        current: Observation,
+        space: Space,
+        seed: int,
+    ) -> None:
         self.study = study
         self.space = space
-        # A preview's trial is not in the storage.
-        self.current = (everyone[trial.number :] or observe(study, [trial]))[0]
-        self.trials = [
-            t for t in everyone if t is not self.current and t.state != TrialState.WAITING
-        ]
-        self.finished = [t for t in self.trials if t.is_finished and (t.params or t.artifacts)]
+        self.current = current
+        others = trials[: current.number] + trials[current.number + 1 :]
+        self.trials = [t for t in others if t.has_started]
+        self.finished = [t for t in others if t.is_finished and (t.params or t.artifacts)]
         # Seeding by trial number makes a resumed study continue as it would have.
-        self.rng = np.random.default_rng([seed, trial.number, len(trial.params)])
-        self._seed = seed
+        self.rng = np.random.default_rng([seed, current.number, len(current.params)])
 
-    def refreshed(self) -> "Snapshot":
-        """This snapshot if no other worker can have written since, and else a new one."""
-        is_alone = all(t.is_finished for t in self.trials)
-        if is_alone and len(storage.read_trials(self.study)) == len(self.trials) + 1:
+    def updated(self, trials: list[Observation]) -> "Snapshot":
+        """This snapshot if no other worker can have written since, and else one of ``trials``."""
+        if len(trials) == len(self.trials) + 1 and all(t.is_finished for t in self.trials):
             return self
-        snapshot = Snapshot(self.study, self.current.trial, self.space, self._seed)
+        snapshot = Snapshot(self.study, trials, trials[self.current.number], self.space, 0)
         snapshot.rng = self.rng
         return snapshot
 
@@ -68,8 +60,7 @@ class Snapshot:
     @cached_property
     def consultations(self) -> list[Observation]:
         """The trials that called the model."""
-        key = records.CALL_KEY.format(0)
-        return [t for t in self.trials if key in t.trial.system_attrs and t.calls]
+        return [t for t in self.trials if t.calls]
 
     @cached_property
     def pinned(self) -> Configuration:
@@ -81,13 +72,18 @@ class Snapshot:
     def ranked(self) -> list[Observation]:
         """The finished trials, best first."""
         order = np.lexsort([self._losses, np.array([t.violation for t in self.finished])])
-        return [self.finished[i] for i in order]
+        return [self.finished[i] for i in order.tolist()]
+
+    @property
+    def best(self) -> Observation | None:
+        return self.ranked[0] if self.finished else None
 
     @cached_property
     def conditional(self) -> set[str]:
         """The parameters that some completed trial did without."""
-        used = [t.params for t in self.finished if t.is_complete]
-        return {name for name in self.space if not all(name in params for params in used)}
+        return set(self.space) - set(self.space).intersection(
+            *(t.params for t in self.finished if t.is_complete)
+        )
 
     @cached_property
     def has_artifacts(self) -> bool:

@@ -5,15 +5,19 @@ Hyperband's stand-in, which hides most trials and attributes.
 """
 
 from contextlib import suppress
+import json
 from typing import Any
 
 from optuna import Study
 from optuna.samplers import PartialFixedSampler
+from optuna.storages import RDBStorage
 from optuna.trial import FrozenTrial
 
 from optuna_llm.study import records
 from optuna_llm.study.records import Call
 from optuna_llm.study.records import Record
+
+_METRIC_NAMES_KEY = "study:metric_names"
 
 
 def read_trials(study: Study) -> list[FrozenTrial]:
@@ -21,8 +25,29 @@ def read_trials(study: Study) -> list[FrozenTrial]:
     return study._storage.get_all_trials(study._study_id, deepcopy=False)
 
 
+def identify(study: Study) -> object:
+    """Equal for a study and its stand-ins."""
+    return study._storage, study._study_id
+
+
+def read_study_attrs(study: Study, *keys: str) -> dict[str, Any]:
+    """Some system attrs. Optuna would fetch them all from a database, with every trial's note."""
+    backend = getattr(study._storage, "_backend", None)
+    if not isinstance(backend, RDBStorage):
+        attrs = study._storage.get_study_system_attrs(study._study_id)
+        return {key: attrs[key] for key in keys if key in attrs}
+
+    from optuna.storages._rdb.models import StudySystemAttributeModel as Attr
+    from sqlalchemy import select  # as slow to import as Optuna, which also puts it off
+
+    wanted = Attr.study_id == study._study_id, Attr.key.in_(keys)
+    with backend.engine.connect() as connection:
+        rows = connection.execute(select(Attr.key, Attr.value_json).where(*wanted))
+        return {key: json.loads(text) for key, text in rows}
+
+
 def read_metric_names(study: Study) -> list[str] | None:
-    return study._storage.get_study_system_attrs(study._study_id).get("study:metric_names")
+    return read_study_attrs(study, _METRIC_NAMES_KEY).get(_METRIC_NAMES_KEY)
 
 
 def read_partially_fixed(study: Study) -> dict[str, Any]:

@@ -36,7 +36,6 @@ def _proposals(
     """Ever bolder, so that a new configuration turns up even where beliefs are narrow."""
     guess = cue.space.decode(np.array([belief.guess() for belief in beliefs.values()]))
     guess |= {name: value for name, value in cue.space.centre.items() if beliefs[name].is_flat}
-    guess |= {name: cue.space.centre[name] for name, b in beliefs.items() if b.is_flat}
     incumbent = cue.incumbent or {}
     if not incumbent:
         yield guess
