@@ -58,11 +58,10 @@ class Router(BaseModel):
 
 def objective(trial):
     router = suggest_artifact(trial, "router", Router, initial=Router(routes=[], default="bugs"))
-    misrouted = [[text, team] for text, team in TRAINING.items() if router.team_for(text) != team]
+    misrouted = [(text, team) for text, team in TRAINING.items() if router.team_for(text) != team]
     trial.set_user_attr("misrouted", [f"{text} (belongs to {team})" for text, team in misrouted])
-    return sum(router.team_for(text) == team for text, team in VALIDATION.items()) / len(
-        VALIDATION
-    )
+    n_right = sum(router.team_for(text) == team for text, team in VALIDATION.items())
+    return n_right / len(VALIDATION)
 
 
 if __name__ == "__main__":
