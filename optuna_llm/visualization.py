@@ -10,7 +10,7 @@ from optuna_llm.reporting import charts
 from optuna_llm.study.snapshot import observe
 
 if TYPE_CHECKING:
-    from optuna_llm.reporting.plotting import Figure
+    from optuna_llm.optional_plotly import Figure
 
 __all__ = ["plot_comparison", "plot_proposals", "plot_weights"]
 
@@ -61,6 +61,6 @@ def plot_comparison(comparison: Comparison | Iterable[Study]) -> "Figure":
 
 
 def _figure(chart: charts.Chart) -> "Figure":
-    from optuna_llm.reporting.plotting import Figure
+    from optuna_llm.optional_plotly import Figure
 
     return Figure(chart)

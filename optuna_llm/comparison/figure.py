@@ -8,8 +8,8 @@ import numpy as np
 from optuna_llm.comparison.curves import CONFIDENCE
 from optuna_llm.comparison.curves import confidence_band
 from optuna_llm.numeric.domain import Array
-from optuna_llm.reporting.plotting import Figure
-from optuna_llm.reporting.plotting import colors
+from optuna_llm.optional_plotly import Figure
+from optuna_llm.optional_plotly import colors
 
 
 def plot_curves(curves: Mapping[str, Array], title: str) -> Figure:

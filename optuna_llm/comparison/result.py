@@ -30,7 +30,7 @@ from optuna_llm.study.observation import sign
 from optuna_llm.study.records import spend
 
 if TYPE_CHECKING:
-    from optuna_llm.reporting.plotting import Figure
+    from optuna_llm.optional_plotly import Figure
 
 KEY = (
     "Best: mean ± standard deviation over seeds. Match: trials until the mean reaches\n"

@@ -50,7 +50,7 @@ def render_report(storage: str | BaseStorage) -> str:
     Args:
         storage: An Optuna storage or its URL.
     """
-    from optuna_llm.reporting.plotting import get_plotlyjs
+    from optuna_llm.optional_plotly import get_plotlyjs
 
     storage = optuna.storages.get_storage(storage)  # once, so that its cache of trials is shared
     names = sorted(optuna.get_all_study_names(storage))
