@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.scores import Scores
 from benchmarks.tasks import Task
 from optuna_llm.comparison.curves import confidence_band
-from optuna_llm.comparison.curves import trials_to_match
+from optuna_llm.comparison.summary import match
 from optuna_llm.comparison.table import NOTHING
 from optuna_llm.comparison.table import markdown_table
 from optuna_llm.numeric.domain import Array
@@ -44,7 +44,7 @@ def _rows(scores: dict[str, Scores], tasks: list[Task]) -> list[dict[str, str]]:
     return [
         {"Sampler": label, "Seeds": str(len(row))}
         | {f"@{n}": _regret(row, n) for n in checkpoints}
-        | {heading: _match(row, target) for heading, target in _targets(curves).items()}
+        | {heading: match(row, target) for heading, target in _targets(curves).items()}
         for label, row in curves.items()
     ]
 
@@ -65,10 +65,6 @@ def _regret(curves: Array, n_trials: int) -> str:
     if n_trials == _PEER_TRIALS and not np.isnan(high):
         return f"{mean:#.3g} ± {high - mean:#.2g}"
     return f"{mean:#.3g}"
-
-
-def _match(curves: Array, target: float) -> str:
-    return str(trials_to_match(curves, target) or f">{curves.shape[1]}")
 
 
 def _costs(scores: Scores) -> dict[str, str]:

@@ -3,6 +3,7 @@ import json
 import math
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import optuna
@@ -326,6 +327,25 @@ def test_a_loaded_comparison_counts_the_trials_that_all_samplers_have(storage):
     compare(bowl, ["tpe"], storage=storage, n_trials=9)
     (loaded,) = Comparison.load_all(storage)
     assert str(loaded) == str(together)
+
+
+def test_a_comparison_reads_each_studys_trials_once(storage, monkeypatch):
+    studies = compare(bowl, ["random"], storage=storage, n_seeds=3).studies["random"]
+    monkeypatch.setattr(storage, "get_all_trials", Mock(wraps=storage.get_all_trials))
+    str(Comparison(studies.values()))
+    assert storage.get_all_trials.call_count == 3
+
+
+def test_studies_cut_short_before_any_result_are_passed_over(storage):
+    def interrupted(trial):
+        if trial.study.study_name.startswith("tpe"):
+            raise KeyboardInterrupt
+        return bowl(trial)
+
+    for samplers, shown in [(["tpe", "random"], []), (["random", "tpe"], [["random"]])]:
+        with pytest.raises(KeyboardInterrupt):
+            compare(interrupted, samplers, storage=storage)
+        assert [list(loaded.studies) for loaded in Comparison.load_all(storage)] == shown
 
 
 def test_the_plot_shows_each_samplers_mean():

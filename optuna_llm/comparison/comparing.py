@@ -93,22 +93,7 @@ def compare(
             for c in contenders
         }
         studies = {e: e.open(storage, sampler, direction) for e, sampler in entries.items()}
-        n_done = sum(min(len(finished_trials(study)), n_trials) for study in studies.values())
-        errors: dict[str, list[Exception]] = defaultdict(list)
-        with tqdm(
-            total=len(studies) * n_trials,
-            initial=n_done,
-            unit="trial",
-            disable=not show_progress_bar,
-        ) as progress:
-            for entry, study in studies.items():
-                progress.set_description(f"{entry.label}, seed {entry.seed}")
-                raised = run_study(study, storage, objective, n_trials, progress.update)
-                if raised and entry.seed == 0 and _all_failed(study):
-                    optuna.delete_study(study_name=study.study_name, storage=storage)
-                    message = f"Every trial of {entry.label} failed, the last with {raised[-1]!r}"
-                    raise RuntimeError(message) from raised[-1]
-                errors[entry.label] += raised
+        errors = _run_all(studies, storage, objective, n_trials, show_progress_bar)
 
     for label, raised in errors.items():
         if raised:
@@ -117,13 +102,35 @@ def compare(
     return Comparison(studies.values(), n_trials)
 
 
+def _run_all(
+    studies: dict[Entry, Study],
+    storage: BaseStorage,
+    objective: Objective,
+    n_trials: int,
+    show_progress_bar: bool,
+) -> dict[str, list[Exception]]:
+    """Run the studies in turn, and return what each sampler's trials raised."""
+    errors: dict[str, list[Exception]] = defaultdict(list)
+    n_total = len(studies) * n_trials
+    n_done = sum(min(len(finished_trials(study)), n_trials) for study in studies.values())
+    with tqdm(total=n_total, initial=n_done, unit="trial", disable=not show_progress_bar) as bar:
+        for entry, study in studies.items():
+            bar.set_description(f"{entry.label}, seed {entry.seed}")
+            raised = run_study(study, storage, objective, n_trials, bar.update)
+            if raised and entry.seed == 0 and _all_failed(study):
+                optuna.delete_study(study_name=study.study_name, storage=storage)
+                message = f"Every trial of {entry.label} failed, the last with {raised[-1]!r}"
+                raise RuntimeError(message) from raised[-1]
+            errors[entry.label] += raised
+    return errors
+
+
 def _all_failed(study: Study) -> bool:
     return all(trial.state == TrialState.FAIL for trial in finished_trials(study))
 
 
 def _warn_if_changed(storage: BaseStorage, name: str, problem: str) -> None:
-    summaries = optuna.get_all_study_summaries(storage, include_best_trial=False)
-    entries = [Entry.of(summary) for summary in summaries]
+    entries = [Entry.from_attrs(study.user_attrs) for study in storage.get_all_studies()]
     problems = {entry.problem for entry in entries if entry and entry.name == name}
     if problems and problem not in problems:
         warnings.warn(

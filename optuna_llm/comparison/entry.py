@@ -1,7 +1,9 @@
 """A study's place in a comparison, which is stored on the study."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from dataclasses import dataclass
+from typing import Any
 from typing import Literal
 from typing import Self
 
@@ -9,7 +11,6 @@ import optuna
 from optuna import Study
 from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage
-from optuna.study import StudySummary
 
 from optuna_llm.comparison.fingerprint import fingerprint
 
@@ -33,8 +34,8 @@ class Entry:
         return f"{self.label} {self.seed} ({self.name} {digest})"
 
     @classmethod
-    def of(cls, study: Study | StudySummary) -> Self | None:
-        fields = study.user_attrs.get(_ENTRY_KEY)
+    def from_attrs(cls, user_attrs: Mapping[str, Any]) -> Self | None:
+        fields = user_attrs.get(_ENTRY_KEY)
         return None if fields is None else cls(**fields)
 
     def open(self, storage: BaseStorage, sampler: BaseSampler, direction: Direction) -> Study:
@@ -48,7 +49,7 @@ class Entry:
         )
         if not study.user_attrs and not study.get_trials(deepcopy=False):
             study.set_user_attr(_ENTRY_KEY, asdict(self))
-        if self.of(study) != self:
+        if self.from_attrs(study.user_attrs) != self:
             raise ValueError(
                 f"The storage has a study named {self.study_name!r} that compare did not make. "
                 "Use another storage, or give the comparison another name."

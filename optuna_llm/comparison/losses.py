@@ -5,8 +5,8 @@ import math
 from optuna import Study
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
-from optuna.trial import TrialState
 
+from optuna_llm.study.observation import Observation
 from optuna_llm.study.observation import sign
 
 
@@ -16,8 +16,6 @@ def finished_trials(study: Study) -> list[FrozenTrial]:
 
 def loss(trial: FrozenTrial, direction: StudyDirection) -> float:
     """NaN for a trial that failed, was pruned, broke a constraint or gave an infinity."""
-    if trial.state != TrialState.COMPLETE or trial.value is None or math.isinf(trial.value):
-        return math.nan
-    if any(violation > 0 for violation in trial.constraints.values()):
-        return math.nan
-    return sign(direction) * trial.value
+    observed = Observation(trial, [sign(direction)])
+    (value,) = observed.losses
+    return math.nan if observed.violation or math.isinf(value) else value

@@ -13,7 +13,7 @@ from optuna.trial import TrialState
 
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import CONFIDENCE
-from optuna_llm.comparison.result import KEY
+from optuna_llm.comparison.summary import KEY
 from optuna_llm.comparison.table import NOTHING
 from optuna_llm.llm.briefing import result
 from optuna_llm.reporting import charts
@@ -25,7 +25,6 @@ from optuna_llm.reporting.markup import join
 from optuna_llm.reporting.markup import table
 from optuna_llm.reporting.markup import tag
 from optuna_llm.study.observation import Observation
-from optuna_llm.study.observation import sign
 from optuna_llm.study.snapshot import observe
 
 
@@ -69,11 +68,10 @@ def _comparison(comparison: Comparison) -> Html:
     # Plotly reads tags in text, links among them. The heading does for a title.
     figure = comparison.plot().update_layout(title=None, margin_t=20)
     figure.for_each_trace(lambda trace: trace.update(name=html.escape(trace.name or "", False)))
-    better = "lower" if sign(comparison.direction) > 0 else "higher"
     return tag(
         "section",
         tag("h2", f"Comparison: {comparison.name}"),
-        tag("p", f"{comparison.n_trials} trials a study, {better} is better."),
+        tag("p", f"{comparison.caption}."),
         _plot(figure.to_json()),
         table(comparison.rows(), "figures", missing=NOTHING),
         tag("ul", *(tag("li", verdict) for verdict in comparison.verdicts())),
