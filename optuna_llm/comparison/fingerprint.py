@@ -1,10 +1,11 @@
-"""Telling whether an objective, a sampler or a model is the one that an earlier run used."""
+"""Telling whether an objective, a sampler or a model is the one that an earlier run used.
+
+Storages hold these hashes, so any change to a description orphans the studies that were run.
+"""
 
 from argparse import Namespace
 from collections.abc import Iterable
-from collections.abc import Mapping
 from dataclasses import is_dataclass
-import dis
 from functools import partial
 import hashlib
 import inspect
@@ -16,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-_STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
-_MUTATORS = ("append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update")
+from optuna_llm.comparison.bytecode import left_unchanged
+from optuna_llm.comparison.bytecode import outside_variables
 
 
 def fingerprint(*things: object) -> str:
@@ -32,6 +33,7 @@ def fingerprint(*things: object) -> str:
 
 
 def _describe(thing: Any, seen: frozenset[int]) -> Any:
+    """Nested lists of plain values, whose ``repr`` holds no memory address."""
     if id(thing) in seen:
         return "itself"
     match thing:
@@ -55,13 +57,13 @@ def _parts(thing: Any) -> Iterable[Any]:
         case CodeType():
             return thing.co_code, thing.co_names, thing.co_consts
         case FunctionType():
-            constants = _unchanged(_variables(thing), [thing])
+            constants = left_unchanged(outside_variables(thing), by=[thing])
             return thing.__code__, thing.__defaults__, thing.__kwdefaults__, constants
         case MethodType():
             return thing.__func__, _unpack(thing.__self__)
         case partial():
             bound = inspect.signature(thing.func).bind_partial(*thing.args, **thing.keywords)
-            return thing.func, _unchanged(bound.arguments, [thing.func])
+            return thing.func, left_unchanged(bound.arguments, by=[thing.func])
     if fields := _pydantic_fields(thing):  # as of a LangChain model
         return type(thing), [getattr(thing, name) for name in fields]
     if isinstance(thing, Namespace) or is_dataclass(thing):
@@ -79,42 +81,8 @@ def _unpack(thing: object) -> Any:
         return type(thing) if is_dataclass(thing) else thing
     members = dict(inspect.getmembers_static(type(thing), inspect.isfunction))
     methods = [method for name, method in members.items() if not name.endswith("init__")]
-    return type(thing), members.get("__call__"), _unchanged(vars(thing), methods)
+    return type(thing), members.get("__call__"), left_unchanged(vars(thing), by=methods)
 
 
 def _pydantic_fields(thing: object) -> list[str]:
     return list(getattr(type(thing), "__pydantic_fields__", ()))
-
-
-def _variables(function: FunctionType) -> dict[str, Any]:
-    """What a function reads from outside itself, less the functions of other modules."""
-    scope = function.__globals__
-    names = [step.argval for step in _steps(function.__code__) if step.opname == "LOAD_GLOBAL"]
-    own = {n: scope[n] for n in names if n in scope and _scope_of(scope[n], scope) is scope}
-    return own | dict(inspect.getclosurevars(function).nonlocals)
-
-
-def _scope_of(value: object, default: object) -> object:
-    return value.__globals__ if isinstance(value, FunctionType) else default
-
-
-def _unchanged(variables: Mapping[str, Any], functions: list[Any]) -> dict[str, Any]:
-    """Without the variables that the functions assign to, or name on a line that mutates."""
-    steps = [step for f in functions if inspect.isfunction(f) for step in _steps(f.__code__)]
-    assigned = {step.argval for step in steps if step.opname in _STORES}
-    lines = {_line(s) for s in steps if s.opname == "STORE_SUBSCR" or s.argval in _MUTATORS}
-    mutated = [step.argval for step in steps if _line(step) in lines]
-    return {
-        name: value
-        for name, value in variables.items()
-        if name not in assigned and not (name in mutated and isinstance(value, list | dict))
-    }
-
-
-def _steps(code: CodeType) -> list[dis.Instruction]:
-    nested = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return [*dis.get_instructions(code), *(step for inner in nested for step in _steps(inner))]
-
-
-def _line(step: dis.Instruction) -> int | None:
-    return step.positions.lineno if step.positions else None
