@@ -17,6 +17,7 @@ from optuna_llm import compare
 from optuna_llm import get_calls
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import confidence_band
+from optuna_llm.comparison.fingerprint import fingerprint
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.errors import OptunaLLMWarning
 from tests.fakes import SAMPLERS
@@ -128,6 +129,17 @@ def test_bad_arguments_are_refused_before_any_study(storage, options, error, adv
     assert not optuna.get_all_study_names(storage)
 
 
+def test_a_users_subclass_gets_the_model_and_the_task(storage, monkeypatch):
+    class Mine(LLMGuidedSampler):
+        pass
+
+    monkeypatch.setenv("OPTUNA_LLM_MODEL", "must-not-be-used")
+    model = Adviser()
+    for task in ("A bowl.", "A dish."):
+        compare(bowl, [Mine], model=model, task=task, storage=storage, n_seeds=1)
+        assert task in model.prompts[-1]
+
+
 def test_a_missing_extra_is_named_before_any_study(storage, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[gp\]"'):
@@ -215,6 +227,22 @@ def test_another_problem_gets_its_own_studies(storage, change):
     assert (after != before).any()
     assert (run().curves["random"] == before).all()
     assert len(Comparison.load_all(storage)) == 2
+
+
+def test_an_objective_may_name_a_variable_that_was_never_assigned():
+    def make_objective(is_shifted):
+        if is_shifted:
+            offset = 1
+        return lambda trial: bowl(trial) + (offset if is_shifted else 0)
+
+    plain = compare(bowl, ["random"])
+    assert compare(make_objective(False), ["random"]).rows() == plain.rows()
+
+
+def test_fingerprints_stay_what_storages_hold():
+    assert fingerprint("tpe") == "016e7994"
+    assert fingerprint("guided", "openai:any", None, "A bowl.") == "9942bfb9"
+    assert fingerprint({"data": np.arange(3.0), "names": ("a", 1.5)}, RandomSampler) == "2d1d14cb"
 
 
 def test_settings_in_a_dict_count_but_a_log_of_calls_does_not(storage):

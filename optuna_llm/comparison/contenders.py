@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 import inspect
 import os
 from typing import Any
@@ -35,7 +36,7 @@ def make_sampler(factory: SamplerFactory, seed: int) -> BaseSampler:
 
 
 def read_contenders(samplers: Samplers, **options: Any) -> list[Contender]:
-    """``options`` are the ``model``, ``base_url`` and ``task`` of our own samplers."""
+    """``options`` are the ``model``, ``base_url`` and ``task`` of language-model samplers."""
     if isinstance(samplers, str):
         samplers = [name.strip() for name in samplers.split(",")]
     if not isinstance(samplers, Mapping):
@@ -46,12 +47,18 @@ def read_contenders(samplers: Samplers, **options: Any) -> list[Contender]:
 
 
 def _contender(label: str, sampler: object, options: dict[str, Any]) -> Contender:
-    sampler = next((name for name, kind in LLM_SAMPLERS.items() if kind is sampler), sampler)
     default_model = os.environ.get("OPTUNA_LLM_MODEL")
+    model, base_url, task = options["model"] or default_model, options["base_url"], options["task"]
+    sampler = next((name for name, kind in LLM_SAMPLERS.items() if kind is sampler), sampler)
     if isinstance(sampler, str):
-        shaping = options["model"] or default_model, options["base_url"], options["task"]
-        settings = fingerprint(sampler, *(shaping if sampler in LLM_SAMPLERS else ()))
+        llm_settings = [model, base_url, task] if sampler in LLM_SAMPLERS else []
+        settings = fingerprint(sampler, *llm_settings)
         return Contender(label, sampler_factory(sampler, **options), settings)
+    if isinstance(sampler, type) and issubclass(sampler, LLMSampler):
+        # Only those given, as a subclass may fix the others itself.
+        given = {name: value for name, value in options.items() if value is not None}
+        settings = fingerprint(sampler, model, *filter(None, [base_url, task]))
+        return Contender(label, partial(sampler, **given), settings)
     if not callable(sampler):
         raise _needs_factory(sampler)
     asks_model = isinstance(make_sampler(sampler, seed=0), LLMSampler)
