@@ -21,26 +21,16 @@ _PROVIDER_BY_FAMILY = {"gpt": "openai", "claude": "anthropic"}
 def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
     name = _with_provider(name, base_url)
     provider = name.partition(":")[0]
-    options: dict[str, Any] = {"timeout": timeout, "max_retries": 0}
-    if base_url:
-        options["base_url"] = base_url
-    if base_url and provider == "openai":
-        options["use_responses_api"] = False  # Few compatible servers have it.
-    if (variables := _KEY_VARIABLES.get(provider)) and not any(map(os.environ.get, variables)):
-        if not base_url:
-            raise ModelSetupError(f"{name} needs an API key. Set {variables[0]}.")
-        options["api_key"] = "none"  # The clients insist on one.
-
+    options = _access(name, provider, base_url)
+    options |= {"timeout": timeout, "max_retries": 0}
     try:
         from langchain.chat_models import init_chat_model
 
         return init_chat_model(name, **options)  # type: ignore[no-any-return]
     except ImportError as error:
-        fix = (
-            f'Run pip install ".[{provider}]" in the optuna-llm checkout'
-            if provider in _KEY_VARIABLES
-            else "Install langchain and its package for this provider"
-        )
+        fix = "Install langchain and its package for this provider"
+        if provider in _KEY_VARIABLES:
+            fix = f'Run pip install ".[{provider}]" in the optuna-llm checkout'
         raise ModelSetupError(f"{name} needs a package. {fix}. ({error})") from None
     except Exception as error:
         reason = redact(str(error)).strip().partition("\n")[0]
@@ -48,6 +38,22 @@ def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
             f'Cannot use the model {name!r}. Name it as "provider:model", such as "openai:..." or '
             f'"anthropic:...", or as "local:path/model.gguf". ({reason})'
         ) from None
+
+
+def _access(name: str, provider: str, base_url: str | None) -> dict[str, Any]:
+    """The options that say where the model is, and stand in for a key that it does not need."""
+    variables = _KEY_VARIABLES.get(provider, ())
+    lacks_key = variables and not any(map(os.environ.get, variables))
+    if not base_url:
+        if lacks_key:
+            raise ModelSetupError(f"{name} needs an API key. Set {variables[0]}.")
+        return {}
+    options: dict[str, Any] = {"base_url": base_url}
+    if provider == "openai":
+        options["use_responses_api"] = False  # Few compatible servers have it.
+    if lacks_key:
+        options["api_key"] = "none"  # The clients insist on one.
+    return options
 
 
 def _with_provider(name: str, base_url: str | None) -> str:

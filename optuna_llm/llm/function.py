@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from optuna_llm.errors import ModelSetupError
@@ -23,10 +24,9 @@ class FunctionModel:
     is_priced = False
 
     def answer(self, question: Question) -> Reply:
+        ask = partial(self.function, question.prompt, question.schema)
         try:
-            text = retries.within(
-                self.timeout, lambda: self.function(question.prompt, question.schema)
-            )
+            text = retries.within(self.timeout, ask)
         except ModelSetupError:
             raise
         except (TypeError, NameError, ImportError) as error:  # A bug does not pass with time.

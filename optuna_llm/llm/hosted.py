@@ -1,7 +1,4 @@
-"""Any LangChain chat model as a model.
-
-Only the raw reply is used: LangChain's parsers close unfinished JSON and validate nothing.
-"""
+"""Any LangChain chat model as a model."""
 
 from functools import partial
 import json
@@ -9,9 +6,9 @@ import re
 from typing import TYPE_CHECKING
 from typing import Any
 
-from optuna_llm.credentials import REDACTED
 from optuna_llm.credentials import redact
 from optuna_llm.errors import ModelSetupError
+from optuna_llm.llm import chat_messages
 from optuna_llm.llm import faults
 from optuna_llm.llm import prices
 from optuna_llm.llm import recipes
@@ -21,17 +18,9 @@ from optuna_llm.llm.question import Reply
 
 if TYPE_CHECKING:
     from langchain_core.language_models import LanguageModelLike
-    from langchain_core.messages import AIMessage
 
-_FLAWS = {
-    "length": "it was cut off at the token limit; be brief",
-    "context_exceeded": "it was cut off at the token limit; be brief",
-    "refusal": "the model refused",
-    "content_filter": "the provider's content filter blocked it",
-}
 # The clients close every object, which would leave an artifact's dict fields empty for ever.
 _OPEN_OBJECT = re.compile(r'"(additional|pattern)Properties": (true|\{)')
-_MIN_KEY_LENGTH = 16  # A placeholder key such as "ollama" may also be a choice in a reply.
 
 
 class HostedModel:
@@ -69,7 +58,7 @@ class HostedModel:
         except Exception as error:
             fault = faults.explain(error, recipes.secrets_in(chat))
         else:
-            return _read(chat, message)
+            return chat_messages.to_reply(message, chat)
         raise fault  # out here, so that it is not chained to an error that holds the headers
 
     def _connect(self) -> "LanguageModelLike":
@@ -114,7 +103,8 @@ class HostedModel:
         except Exception as error:
             if not type(error).__name__.endswith("FinishReasonError"):
                 raise
-            return _unfinished_message(error.response.json())  # type: ignore[attr-defined]
+            completion = error.response.json()  # type: ignore[attr-defined]
+            return chat_messages.from_unfinished(completion)
 
 
 def _structured_output_options(chat: Any, schema: dict[str, Any]) -> dict[str, Any]:
@@ -129,45 +119,3 @@ def _structured_output_options(chat: Any, schema: dict[str, Any]) -> dict[str, A
         return dict(chain.first.kwargs)
     except (AttributeError, NotImplementedError, TypeError, ValueError):
         return {}
-
-
-def _unfinished_message(completion: dict[str, Any]) -> "AIMessage":
-    """OpenAI's client raises on a reply that did not finish, though it was billed."""
-    from langchain_core.messages import AIMessage
-
-    choice, used = completion["choices"][0], completion.get("usage") or {}
-    cached = used.get("prompt_tokens_details") or {}
-    return AIMessage(
-        choice["message"].get("content") or "",
-        response_metadata={"finish_reason": choice["finish_reason"]},
-        usage_metadata={
-            "input_tokens": used.get("prompt_tokens") or 0,
-            "output_tokens": used.get("completion_tokens") or 0,
-            "total_tokens": used.get("total_tokens") or 0,
-            "input_token_details": {
-                "cache_read": cached.get("cached_tokens") or 0,
-                "cache_creation": cached.get("cache_write_tokens") or 0,
-            },
-        },
-    )
-
-
-def _read(chat: "LanguageModelLike", message: "AIMessage") -> Reply:
-    if not hasattr(message, "usage_metadata"):
-        raise ModelSetupError(
-            f"The model returned a {type(message).__name__} and not a message. Pass the chat "
-            "model itself, without a parser or with_structured_output."
-        )
-    text = json.dumps(message.tool_calls[0]["args"]) if message.tool_calls else str(message.text)
-    for secret in recipes.secrets_in(chat):
-        if len(secret) >= _MIN_KEY_LENGTH:
-            text = text.replace(secret, REDACTED)
-
-    metadata, usage = message.response_metadata, message.usage_metadata
-    flaw = _FLAWS.get(
-        metadata.get("normalized_finish_reason") or metadata.get("finish_reason", "")
-    )
-    if not usage or not usage["input_tokens"]:  # The clients fill in missing counts with zeros.
-        return Reply(text, flaw=flaw)
-    cost = prices.cost_usd(recipes.unwrap(chat), usage)
-    return Reply(text, usage["input_tokens"], usage["output_tokens"], cost, flaw)

@@ -28,15 +28,14 @@ DEFAULT_TIMEOUT = 120.0
 
 def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | None) -> Model:
     if timeout is not None and not 0 < timeout < math.inf:
-        raise ValueError(
-            f"timeout is in seconds and must be positive and finite. Got {timeout!r}."
-        )
+        raise ValueError(f"timeout must be a positive, finite number of seconds. Got {timeout!r}.")
     if model is None:
         model = os.environ.get("OPTUNA_LLM_MODEL", "").strip() or f"local:{DEFAULT_MODEL}"
     seconds = timeout or DEFAULT_TIMEOUT
 
     if isinstance(model, str) and not model.startswith("local:"):
-        _check_url(base_url)
+        if base_url:
+            _check_url(base_url)
         recipe = partial(clients.connect, model.strip(), base_url, seconds)
         return HostedModel(recipe(), recipe, seconds, retries.PAUSES)
     if base_url:
@@ -54,9 +53,7 @@ def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | No
     )
 
 
-def _check_url(base_url: str | None) -> None:
-    if not base_url:
-        return
+def _check_url(base_url: str) -> None:
     url = urlsplit(base_url)
     if url.scheme not in ("http", "https") or not url.hostname:
         raise ValueError('base_url must be a full URL, such as "http://localhost:11434/v1".')

@@ -32,11 +32,11 @@ def recipe_for(chat: Any) -> Recipe:
 def destination(chat: Any) -> str:
     """A digest of where requests go. The address itself may hold a password."""
     chat = unwrap(chat)
-    settings = {name: value for name, value in vars(chat).items() if _DESTINATION.search(name)}
+    names = [v for k, v in vars(chat).items() if _DESTINATION.search(k) and isinstance(v, str)]
     # Only the SDK's client knows an address that it took from the environment.
     client = getattr(chat, "root_client", None) or getattr(chat, "_client", None)
-    names = sorted(value for value in settings.values() if isinstance(value, str))
-    return sha256(repr([str(getattr(client, "base_url", "")), names]).encode()).hexdigest()
+    address = str(getattr(client, "base_url", ""))
+    return sha256(repr([address, sorted(names)]).encode()).hexdigest()
 
 
 def secrets_in(value: Any, is_secret: bool = False) -> Iterator[str]:
