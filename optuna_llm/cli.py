@@ -7,15 +7,13 @@ import sys
 from typing import NoReturn
 import warnings
 
-import optuna
-from optuna.storages import BaseStorage
-
 from optuna_llm.comparison import compare
 from optuna_llm.comparison.catalog import NAMES
 from optuna_llm.comparison.catalog import sampler_factory
 from optuna_llm.comparison.loading import load_objective
 from optuna_llm.reporting.opening import open_existing
-from optuna_llm.reporting.report import write_report
+from optuna_llm.reporting.opening import open_or_create
+from optuna_llm.reporting.report import render_report
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -28,9 +26,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: print(
-                f"warning: {message}", file=sys.stderr
-            )
+            warnings.showwarning = _show_warning
             args.run(args)
     except (ValueError, ImportError, RuntimeError) as error:
         raise SystemExit(f"optuna-llm: {error}") from error
@@ -51,6 +47,10 @@ def count(text: str) -> int:
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message}. See {self.prog} --help\n")
+
+
+def _show_warning(message: Warning | str, *args: object, **kwargs: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)
 
 
 def _define_compare(parser: argparse.ArgumentParser) -> None:
@@ -87,23 +87,13 @@ def _compare(args: argparse.Namespace) -> None:
         n_trials=args.n_trials,
         n_seeds=args.n_seeds,
         direction=args.direction or direction or "minimize",
-        storage=args.storage and _open_storage(args.storage),
+        storage=open_or_create(args.storage) if args.storage else None,
         name=args.name,
         model=args.model,
         base_url=args.base_url,
         task=args.task,
     )
     print(result)
-
-
-def _open_storage(url: str) -> BaseStorage:
-    try:
-        return optuna.storages.get_storage(url)
-    except Exception as error:  # each database driver has its own, which may quote a password
-        raise ValueError(
-            f"Cannot open the storage ({type(error).__name__}). "
-            "Give a database URL such as sqlite:///runs.db, in a folder that exists."
-        ) from error
 
 
 def _define_report(parser: argparse.ArgumentParser) -> None:
@@ -114,5 +104,13 @@ def _define_report(parser: argparse.ArgumentParser) -> None:
 
 
 def _report(args: argparse.Namespace) -> None:
-    write_report(open_existing(args.storage), args.output)
+    hint = "Give --output the name of an .html file in a folder that exists."
+    if args.output.suffix not in (".html", ".htm"):  # It might be the storage itself.
+        raise ValueError(f"Will not write to {args.output}. {hint}")
+    page = render_report(open_existing(args.storage))
+    try:
+        # A reply that was cut short may end in half a character.
+        args.output.write_text(page, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise ValueError(f"Cannot write {args.output}: {error.strerror}. {hint}") from error
     print(f"Wrote {args.output}")

@@ -57,7 +57,9 @@ def plot_comparison(comparison: Comparison | Iterable[Study]) -> "Figure":
     Args:
         comparison: What :func:`~optuna_llm.compare` returned, or some of the studies it made.
     """
-    return (comparison if isinstance(comparison, Comparison) else Comparison(comparison)).plot()
+    if not isinstance(comparison, Comparison):
+        comparison = Comparison(comparison)
+    return comparison.plot()
 
 
 def _figure(chart: charts.Chart) -> "Figure":

@@ -130,10 +130,9 @@ def test_an_empty_storage_says_so(storage):
 
 @pytest.mark.parametrize("location", ["sqlite:///hunter2.db", "hunter2.db", "hunter2.log"])
 def test_the_command_writes_a_page_without_the_storages_address(location, capsys):
-    is_journal = location.endswith(".log")
-    storage = (
-        JournalStorage(JournalFileBackend(location)) if is_journal else "sqlite:///hunter2.db"
-    )
+    storage = "sqlite:///hunter2.db"
+    if location.endswith(".log"):
+        storage = JournalStorage(JournalFileBackend(location))
     run(optuna.samplers.RandomSampler(), line, 1, storage=storage, study_name="mine \N{SNAIL}")
     main(["report", location])
     html = Path("report.html").read_text(encoding="utf-8")

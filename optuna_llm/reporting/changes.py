@@ -17,9 +17,8 @@ def changes(trial: Observation, incumbent: Observation | None) -> list[str]:
     old_artifacts = incumbent.artifacts if incumbent else {}
     for name, artifact in trial.artifacts.items():
         old = _json_lines(old_artifacts[name]) if name in old_artifacts else []
-        diff = difflib.unified_diff(old, _json_lines(artifact), n=2)
-        if body := ["..." if line.startswith("@@") else line for line in islice(diff, 3, None)]:
-            lines += [f"{name}:", *body]
+        if diff := _diff(old, _json_lines(artifact)):
+            lines += [f"{name}:", *diff]
     return lines
 
 
@@ -34,6 +33,12 @@ def _param_changes(trial: Observation, incumbent: Observation | None) -> Iterato
         if repr(before) != repr(after):  # NaN can be a category, and differs from itself.
             show = repr if _show(before) == _show(after) else _show
             yield f"{name}: {show(before)} → {show(after)}"
+
+
+def _diff(old: list[str], new: list[str]) -> list[str]:
+    # The first three lines are the file names and the first hunk's position.
+    lines = islice(difflib.unified_diff(old, new, n=2), 3, None)
+    return ["..." if line.startswith("@@") else line for line in lines]
 
 
 def _show(value: Any) -> str:

@@ -15,17 +15,7 @@ from optuna_llm.study.observation import Observation
 
 def decisions(trials: Sequence[Observation]) -> Html:
     by_number = {trial.number: trial for trial in trials}
-    rows = []
-    for trial in trials:
-        row = {"Trial": str(trial.number), "Result": _result(trial)}
-        number = trial.record.incumbent if trial.record else None
-        row["Configuration"] = _configuration(trial, None if number is None else by_number[number])
-        if trial.record or trial.calls:
-            source = trial.source or ""
-            row["Source"] = tag("span", source, class_=source)
-            row["Why"] = join(trial.record.rationale if trial.record else "", *_calls(trial))
-        rows.append(row)
-    return table(rows, "decisions")
+    return table([_row(trial, by_number) for trial in trials], "decisions")
 
 
 def expense(calls: list[records.Call]) -> list[str]:
@@ -34,6 +24,21 @@ def expense(calls: list[records.Call]) -> list[str]:
     tokens = used.get("input_tokens", 0) + used.get("output_tokens", 0)
     words = [f"{tokens:,} tokens"] if tokens else []
     return [*words, f"${used['cost_usd']:.4f}"] if used.get("cost_usd") else words
+
+
+def _row(trial: Observation, by_number: dict[int, Observation]) -> dict[str, str]:
+    record = trial.record
+    incumbent = by_number[record.incumbent] if record and record.incumbent is not None else None
+    row = {
+        "Trial": str(trial.number),
+        "Result": _result(trial),
+        "Configuration": _configuration(trial, incumbent),
+    }
+    if record or trial.calls:
+        source = trial.source or ""
+        row["Source"] = tag("span", source, class_=source)
+        row["Why"] = join(record.rationale if record else "", *map(_call, trial.calls))
+    return row
 
 
 def _result(trial: Observation) -> Html:
@@ -46,12 +51,13 @@ def _configuration(trial: Observation, incumbent: Observation | None) -> Html:
     return join(caption, tag("code", "\n".join(changes(trial, incumbent))))
 
 
-def _calls(trial: Observation) -> list[Html]:
-    folds = []
-    for call in trial.calls:
-        texts = {"Prompt": call.prompt, "Reply": call.reply, "Error": call.error}
-        reply = "no reply" if call.reply is None else "unusable reply" if call.error else "reply"
-        # A browser drops a newline that comes straight after <pre>.
-        parts = [join(tag("small", k), tag("pre", "\n", v)) for k, v in texts.items() if v]
-        folds.append(fold(" · ".join([f"Prompt and {reply}", *expense([call])]), *parts))
-    return folds
+def _call(call: records.Call) -> Html:
+    outcome = "no reply" if call.reply is None else "unusable reply" if call.error else "reply"
+    summary = " · ".join([f"Prompt and {outcome}", *expense([call])])
+    texts = {"Prompt": call.prompt, "Reply": call.reply, "Error": call.error}
+    return fold(summary, *(_verbatim(name, text) for name, text in texts.items() if text))
+
+
+def _verbatim(caption: str, text: str) -> Html:
+    # A browser drops a newline that comes straight after <pre>.
+    return join(tag("small", caption), tag("pre", "\n", text))

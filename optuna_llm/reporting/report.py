@@ -3,7 +3,6 @@
 import html
 from importlib import resources
 import json
-from pathlib import Path
 from string import Template
 
 import optuna
@@ -26,19 +25,6 @@ from optuna_llm.reporting.markup import table
 from optuna_llm.reporting.markup import tag
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import observe
-
-
-def write_report(storage: str | BaseStorage, path: Path) -> None:
-    """Write the page of :func:`render_report` to an ``.html`` file."""
-    hint = "Give --output the name of an .html file in a folder that exists."
-    if path.suffix not in (".html", ".htm"):  # It might be the storage itself.
-        raise ValueError(f"Will not write to {path}. {hint}")
-    page = render_report(storage)
-    try:
-        # A reply that was cut short may end in half a character.
-        path.write_text(page, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror}. {hint}") from error
 
 
 def render_report(storage: str | BaseStorage) -> str:
@@ -67,7 +53,8 @@ def render_report(storage: str | BaseStorage) -> str:
 def _comparison(comparison: Comparison) -> Html:
     # Plotly reads tags in text, links among them. The heading does for a title.
     figure = comparison.plot().update_layout(title=None, margin_t=20)
-    figure.for_each_trace(lambda trace: trace.update(name=html.escape(trace.name or "", False)))
+    for trace in figure.data:
+        trace.name = html.escape(trace.name or "", quote=False)
     return tag(
         "section",
         tag("h2", f"Comparison: {comparison.name}"),
@@ -81,10 +68,9 @@ def _comparison(comparison: Comparison) -> Html:
 
 def _study(study: Study, is_open: bool) -> Html:
     trials = [t for t in observe(study) if t.state != TrialState.WAITING]
-    figures = [
-        *(charts.proposals(trials, name, i) for i, name in enumerate(charts.value_names(study))),
-        charts.weights(trials),
-    ]
+    names = charts.value_names(study)
+    figures = [charts.proposals(trials, name, index) for index, name in enumerate(names)]
+    figures.append(charts.weights(trials))
     return fold(
         join(tag("strong", study.study_name), tag("span", " · ".join(_facts(trials)))),
         *(_plot(json.dumps(figure)) for figure in figures if figure["data"]),
