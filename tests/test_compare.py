@@ -410,11 +410,6 @@ def test_each_of_our_samplers_runs_by_name_and_by_class(samplers):
 def test_two_seeds_never_put_a_sampler_ahead():
     # The guided sampler always starts at the centre, and a grid of one point never moves.
     samplers = {"guided": "guided", "fixed": lambda seed: optuna.samplers.GridSampler({"x": [99]})}
-    verdicts = {
-        n_seeds: compare(
-            line, samplers, n_trials=1, n_seeds=n_seeds, model=random_model
-        ).verdicts()
-        for n_seeds in (2, 3)
-    }
-    assert verdicts[2] == ["The seeds cannot tell guided from fixed."]
-    assert verdicts[3] == ["guided is ahead of fixed."]
+    run = partial(compare, line, samplers, n_trials=1, model=random_model)
+    assert run(n_seeds=2).verdicts() == ["The seeds cannot tell guided from fixed."]
+    assert run(n_seeds=3).verdicts() == ["guided is ahead of fixed."]

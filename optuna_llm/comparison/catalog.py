@@ -35,9 +35,8 @@ def _cmaes(*, seed: int) -> BaseSampler:
 
 def _gp(*, seed: int) -> BaseSampler:
     # The process leaves out conditional parameters, which would otherwise be drawn at random.
-    return GPSampler(
-        seed=seed, independent_sampler=TPESampler(seed=seed), warn_independent_sampling=False
-    )
+    tpe = TPESampler(seed=seed)
+    return GPSampler(seed=seed, independent_sampler=tpe, warn_independent_sampling=False)
 
 
 def _smac(*, seed: int) -> BaseSampler:

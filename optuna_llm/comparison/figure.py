@@ -27,9 +27,8 @@ def plot_curves(curves: Mapping[str, Array], title: str) -> Figure:
             legendgroup=label,
             showlegend=False,
         )
-        figure.add_scatter(
-            x=trials, y=band.mean, mode="lines", line_color=color, name=label, legendgroup=label
-        )
+        legend = {"name": label, "legendgroup": label}
+        figure.add_scatter(x=trials, y=band.mean, mode="lines", line_color=color, **legend)
     # With few seeds the first trials' bands would dwarf the means.
     means = np.concatenate([rows.mean(axis=0) for rows in curves.values()])
     margin = 0.15 * np.ptp(means)

@@ -30,6 +30,8 @@ from optuna_llm.space import nearest
 
 _Facade = smac.HyperparameterOptimizationFacade
 _N_STARTUP_TRIALS = 10  # as for TPE and GPSampler
+# SMAC would search once in eight trials; searching at every trial, it can look less far.
+_SHORT_SEARCH = {"challengers": 2000, "local_search_iterations": 3}
 
 # It warns whenever its best candidates have all been tried, which on a grid is routine.
 logging.getLogger("smac.main.config_selector").setLevel(logging.ERROR)
@@ -43,7 +45,8 @@ class SMACSampler(BaseSampler):
     trial did not use counts as its default, as Optuna does not reveal the conditions.
 
     Args:
-        seed: Seed for the random number generator.
+        seed: Seed for the random number generator. SMAC keeps candidates in a set, so another
+            process repeats a run only under the same ``PYTHONHASHSEED``.
     """
 
     def __init__(self, *, seed: int | None = None) -> None:
@@ -85,29 +88,26 @@ class SMACSampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        seed = np.random.default_rng([self._seed, trial.number, *param_name.encode()])
-        sampler = RandomSampler(seed=int(seed.integers(2**30)))
+        rng = np.random.default_rng([self._seed, trial.number, *param_name.encode()])
+        sampler = RandomSampler(seed=int(rng.integers(2**30)))
         return sampler.sample_independent(study, trial, param_name, param_distribution)
 
     def _initial_point(self, scenario: smac.Scenario, number: int) -> Configuration:
         # The study's seed, not the trial's, so that the points come from one Sobol' sequence.
-        design = SobolInitialDesign(
-            scenario, n_configs=_N_STARTUP_TRIALS, seed=self._seed
-        ).select_configurations()
-        return dict(design[number % len(design)])
+        design = SobolInitialDesign(scenario, n_configs=_N_STARTUP_TRIALS, seed=self._seed)
+        points = design.select_configurations()
+        return dict(points[number % len(points)])
 
 
 def _ask(scenario: smac.Scenario, costs: dict[ConfigSpace.Configuration, float]) -> Configuration:
-    seen = list(costs)[:1]
+    search = _Facade.get_acquisition_maximizer(scenario, **_SHORT_SEARCH)
+    # With a past trial as its whole initial design, SMAC goes straight to its model.
+    design = _Facade.get_initial_design(scenario, n_configs=0, additional_configs=list(costs)[:1])
     optimizer = _Facade(
         scenario,
         model=_forest(scenario, n_rows=len(costs)),
-        # SMAC would search once in eight trials; searching at every trial, it can look less far.
-        acquisition_maximizer=_Facade.get_acquisition_maximizer(
-            scenario, challengers=2000, local_search_iterations=3
-        ),
-        # The history is the initial design, so SMAC goes straight to its model.
-        initial_design=_Facade.get_initial_design(scenario, n_configs=0, additional_configs=seen),
+        acquisition_maximizer=search,
+        initial_design=design,
         logging_level=False,
         overwrite=True,
     )
