@@ -15,11 +15,10 @@ _PEER_TRIALS = 50
 _MIN_TIMED = 3  # A sampler that always calls its model has only start-up trials timed.
 _PEERS = ("tpe",), ("gp", "smac")
 
-_KEY = f"""\
+_KEY = """\
 Regret is 0 at the optimum and 1 at the median configuration; "@n" is its mean after n trials,
 and ± the 95% interval over seeds. "Match" is the trials until the mean regret is what that peer
-(the better one, of two) has at {_PEER_TRIALS}. "ms" is CPU time a trial over the first \
-{_PEER_TRIALS}, less the
+(the better one, of two) has at {n}. "ms" is CPU time a trial over the first {n}, less the
 objective's and the model's. Tokens are a study's. A row named `sampler+advice` is a control:
 `recorded` is advice.json, `random` and `bad` are scripted, and a baseline has the advice enqueued.
 """
@@ -35,26 +34,28 @@ def render_tables(suite: str, scores: dict[str, Scores], tasks: list[Task]) -> s
     groups = families if len(families) > 1 else {task.name: [task] for task in tasks}
     sections |= {name: _rows(scores, group) for name, group in groups.items()}
     parts = [f"## {title}\n\n{markdown_table(rows)}\n" for title, rows in sections.items()]
-    return "\n".join([f"# The {suite} suite\n", _KEY, *parts])
+    return "\n".join([f"# The {suite} suite\n", _KEY.format(n=_PEER_TRIALS), *parts])
 
 
 def _rows(scores: dict[str, Scores], tasks: list[Task]) -> list[dict[str, str]]:
     curves = {label: row.curves(tasks) for label, row in scores.items()}
     checkpoints = [n for n in _CHECKPOINTS if any(c.shape[1] >= n for c in curves.values())]
+    targets = _targets(curves)
     return [
-        {"Sampler": label, "Seeds": str(len(row))}
-        | {f"@{n}": _regret(row, n) for n in checkpoints}
-        | {heading: match(row, target) for heading, target in _targets(curves).items()}
-        for label, row in curves.items()
+        {"Sampler": label, "Seeds": str(len(seeds))}
+        | {f"@{n}": _regret(seeds, n) for n in checkpoints}
+        | {heading: match(seeds, target) for heading, target in targets.items()}
+        for label, seeds in curves.items()
     ]
 
 
 def _targets(curves: dict[str, Array]) -> dict[str, float]:
+    """The regret to match, by column heading: that of the best peer in each group."""
     targets = {}
-    for peers in _PEERS:
-        if run := [p for p in peers if p in curves and curves[p].shape[1] >= _PEER_TRIALS]:
-            regrets = [curves[peer][:, _PEER_TRIALS - 1].mean() for peer in run]
-            targets[f"Match {'/'.join(run)}"] = min(regrets)
+    for group in _PEERS:
+        if peers := [p for p in group if p in curves and curves[p].shape[1] >= _PEER_TRIALS]:
+            regrets = [curves[peer][:, _PEER_TRIALS - 1].mean() for peer in peers]
+            targets[f"Match {'/'.join(peers)}"] = min(regrets)
     return targets
 
 

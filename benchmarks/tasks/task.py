@@ -14,6 +14,7 @@ from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
 from optuna.trial import BaseTrial
 
+from optuna_llm.comparison.curves import best_so_far
 from optuna_llm.numeric.domain import Array
 from optuna_llm.space import is_ordered
 
@@ -63,19 +64,19 @@ class Task:
         A failed trial, given as None or NaN, improves nothing.
         """
         gaps = (np.array(values, dtype=float) - self.optimum) / (self.median - self.optimum)
-        return np.fmin.accumulate(gaps)
+        return best_so_far(gaps)
 
     def objective(self, trial: BaseTrial) -> float:
         return self.evaluate({name: _suggest(trial, name, d) for name, d in self.space.items()})
 
     def ordinal_objective(self, trial: BaseTrial) -> float:
         """Ask for numeric grids by index, as classical samplers see no order in categories."""
-        configuration = {
-            name: d.choices[trial.suggest_int(name, 0, len(d.choices) - 1)]
-            if isinstance(d, CategoricalDistribution) and is_ordered(d)
-            else _suggest(trial, name, d)
-            for name, d in self.space.items()
-        }
+        configuration = {}
+        for name, d in self.space.items():
+            if isinstance(d, CategoricalDistribution) and is_ordered(d):
+                configuration[name] = d.choices[trial.suggest_int(name, 0, len(d.choices) - 1)]
+            else:
+                configuration[name] = _suggest(trial, name, d)
         return self.evaluate(configuration)
 
 

@@ -6,17 +6,12 @@ from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
 
 from benchmarks.tasks.task import Task
-from benchmarks.tasks.yahpo import Surrogate
-from benchmarks.tasks.yahpo import fetch_scenario
+from benchmarks.tasks.yahpo import Scenario
 
 SUITES = ("fast",)
 DESCRIPTION = "MLP trained with SGD for 50 epochs on tabular classification; validation accuracy"
 
 _INSTANCES = ("167168", "189873", "189906", "3945", "167200")  # OpenML tasks
-_CHECKSUMS = {
-    "model.onnx": "b45c0d85ae39abf8820c8bea5ac82f415763afcbaf3b725e36af452b09cb6dcd",
-    "encoding.json": "d8af928f412bbeb07e58ecd69877fcab35fbc595333d1c1c3f76120d2f2508da",
-}
 _SPACE = {
     "batch_size": IntDistribution(16, 512, log=True),
     "learning_rate": FloatDistribution(1e-4, 0.1, log=True),
@@ -26,15 +21,20 @@ _SPACE = {
     "max_units": IntDistribution(64, 1024, log=True),
     "max_dropout": FloatDistribution(0, 1),
 }
-_INPUTS = {"epoch": 52.0, **dict.fromkeys(_SPACE)}
-_VAL_ACCURACY = 1
+_SCENARIO = Scenario(
+    name="lcbench",
+    description=DESCRIPTION,
+    checksums={
+        "model.onnx": "b45c0d85ae39abf8820c8bea5ac82f415763afcbaf3b725e36af452b09cb6dcd",
+        "encoding.json": "d8af928f412bbeb07e58ecd69877fcab35fbc595333d1c1c3f76120d2f2508da",
+    },
+    space=_SPACE,
+    instance_input="OpenML_task_id",
+    categories={},
+    numbers={"epoch": 52.0, **dict.fromkeys(_SPACE)},
+    output=1,  # validation accuracy
+)
 
 
 def load(data_dir: Path | None) -> list[Task]:
-    folder = fetch_scenario("lcbench", _CHECKSUMS, data_dir)
-    tasks = []
-    for instance in _INSTANCES:
-        name = f"lcbench/{instance}"
-        surrogate = Surrogate(name, folder, {"OpenML_task_id": instance}, _INPUTS, _VAL_ACCURACY)
-        tasks.append(Task(name, DESCRIPTION, "maximize", _SPACE, surrogate))
-    return tasks
+    return _SCENARIO.tasks(_INSTANCES, data_dir)

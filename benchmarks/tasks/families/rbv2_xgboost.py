@@ -6,17 +6,12 @@ from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
 
 from benchmarks.tasks.task import Task
-from benchmarks.tasks.yahpo import Surrogate
-from benchmarks.tasks.yahpo import fetch_scenario
+from benchmarks.tasks.yahpo import Scenario
 
 SUITES = ("fast",)
 DESCRIPTION = "XGBoost trees on tabular classification; cross-validated accuracy"
 
 _INSTANCES = ("12", "16", "1501", "40499")  # OpenML data sets
-_CHECKSUMS = {
-    "model.onnx": "85125b6d97f553d10cd50f9e632e1a3f1ad44bcb00300dd2880d70dfd043d9f3",
-    "encoding.json": "0bd3cf9a4c9459a3148adf740f20b347fd11a6714f89348f41467a8f1206172a",
-}
 # The makers' bounds are powers of e, here rounded inwards.
 _SPACE = {
     "nrounds": IntDistribution(7, 2981, log=True),
@@ -30,17 +25,20 @@ _SPACE = {
     "colsample_bytree": FloatDistribution(0.01, 1),
     "colsample_bylevel": FloatDistribution(0.01, 1),
 }
-_INPUTS = {**dict.fromkeys(_SPACE), "rate_drop": 0, "skip_drop": 0, "trainsize": 1, "repl": 10}
-_CATEGORIES = {"booster": "gbtree", "num.impute.selected.cpo": "impute.mean"}
-_ACCURACY = 0
+_SCENARIO = Scenario(
+    name="rbv2_xgboost",
+    description=DESCRIPTION,
+    checksums={
+        "model.onnx": "85125b6d97f553d10cd50f9e632e1a3f1ad44bcb00300dd2880d70dfd043d9f3",
+        "encoding.json": "0bd3cf9a4c9459a3148adf740f20b347fd11a6714f89348f41467a8f1206172a",
+    },
+    space=_SPACE,
+    instance_input="task_id",
+    categories={"booster": "gbtree", "num.impute.selected.cpo": "impute.mean"},
+    numbers={**dict.fromkeys(_SPACE), "rate_drop": 0, "skip_drop": 0, "trainsize": 1, "repl": 10},
+    output=0,  # accuracy
+)
 
 
 def load(data_dir: Path | None) -> list[Task]:
-    folder = fetch_scenario("rbv2_xgboost", _CHECKSUMS, data_dir)
-    tasks = []
-    for instance in _INSTANCES:
-        name = f"rbv2_xgboost/{instance}"
-        categories = {"task_id": instance, **_CATEGORIES}
-        surrogate = Surrogate(name, folder, categories, _INPUTS, _ACCURACY)
-        tasks.append(Task(name, DESCRIPTION, "maximize", _SPACE, surrogate))
-    return tasks
+    return _SCENARIO.tasks(_INSTANCES, data_dir)
