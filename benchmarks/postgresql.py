@@ -10,7 +10,7 @@ import tempfile
 
 
 @contextmanager
-def postgresql() -> Iterator[str]:
+def postgresql_server() -> Iterator[str]:
     """The URL of a server that listens only on a socket in a temporary directory."""
     binaries = _find_binaries()
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.

@@ -10,7 +10,7 @@ from optuna_llm.reporting import charts
 from optuna_llm.study.history import observe
 
 if TYPE_CHECKING:
-    from optuna_llm.reporting.plotting import Figure
+    from optuna_llm.optional_plotly import Figure
 
 __all__ = ["plot_comparison", "plot_proposals", "plot_weights"]
 
@@ -57,10 +57,12 @@ def plot_comparison(comparison: Comparison | Iterable[Study]) -> "Figure":
     Args:
         comparison: What :func:`~optuna_llm.compare` returned, or some of the studies it made.
     """
-    return (comparison if isinstance(comparison, Comparison) else Comparison(comparison)).plot()
+    if not isinstance(comparison, Comparison):
+        comparison = Comparison(comparison)
+    return comparison.plot()
 
 
 def _figure(chart: charts.Chart) -> "Figure":
-    from optuna_llm.reporting.plotting import Figure
+    from optuna_llm.optional_plotly import Figure
 
     return Figure(chart)

@@ -4,6 +4,7 @@ from hypothesis import settings
 import optuna
 import pytest
 
+from benchmarks.postgresql import postgresql_server
 from tests.fakes import SAMPLERS
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -27,3 +28,9 @@ def sampler_class(request):
 @pytest.fixture
 def sqlite(tmp_path):
     return f"sqlite:///{tmp_path}/studies.db"
+
+
+@pytest.fixture(scope="module")
+def postgresql():
+    with postgresql_server() as url:
+        yield url

@@ -3,6 +3,7 @@ import json
 import math
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import optuna
@@ -16,6 +17,7 @@ from optuna_llm import compare
 from optuna_llm import get_calls
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import confidence_band
+from optuna_llm.comparison.fingerprint import fingerprint
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.errors import OptunaLLMWarning
 from tests.fakes import SAMPLERS
@@ -127,6 +129,17 @@ def test_bad_arguments_are_refused_before_any_study(storage, options, error, adv
     assert not optuna.get_all_study_names(storage)
 
 
+def test_a_users_subclass_gets_the_model_and_the_task(storage, monkeypatch):
+    class Mine(LLMGuidedSampler):
+        pass
+
+    monkeypatch.setenv("OPTUNA_LLM_MODEL", "must-not-be-used")
+    model = Adviser()
+    for task in ("A bowl.", "A dish."):
+        compare(bowl, [Mine], model=model, task=task, storage=storage, n_seeds=1)
+        assert task in model.prompts[-1]
+
+
 def test_a_missing_extra_is_named_before_any_study(storage, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[gp\]"'):
@@ -214,6 +227,22 @@ def test_another_problem_gets_its_own_studies(storage, change):
     assert (after != before).any()
     assert (run().curves["random"] == before).all()
     assert len(Comparison.load_all(storage)) == 2
+
+
+def test_an_objective_may_name_a_variable_that_was_never_assigned():
+    def make_objective(is_shifted):
+        if is_shifted:
+            offset = 1
+        return lambda trial: bowl(trial) + (offset if is_shifted else 0)
+
+    plain = compare(bowl, ["random"])
+    assert compare(make_objective(False), ["random"]).rows() == plain.rows()
+
+
+def test_fingerprints_stay_what_storages_hold():
+    assert fingerprint("tpe") == "016e7994"
+    assert fingerprint("guided", "openai:any", None, "A bowl.") == "9942bfb9"
+    assert fingerprint({"data": np.arange(3.0), "names": ("a", 1.5)}, RandomSampler) == "2d1d14cb"
 
 
 def test_settings_in_a_dict_count_but_a_log_of_calls_does_not(storage):
@@ -328,6 +357,25 @@ def test_a_loaded_comparison_counts_the_trials_that_all_samplers_have(storage):
     assert str(loaded) == str(together)
 
 
+def test_a_comparison_reads_each_studys_trials_once(storage, monkeypatch):
+    studies = compare(bowl, ["random"], storage=storage, n_seeds=3).studies["random"]
+    monkeypatch.setattr(storage, "get_all_trials", Mock(wraps=storage.get_all_trials))
+    str(Comparison(studies.values()))
+    assert storage.get_all_trials.call_count == 3
+
+
+def test_studies_cut_short_before_any_result_are_passed_over(storage):
+    def interrupted(trial):
+        if trial.study.study_name.startswith("tpe"):
+            raise KeyboardInterrupt
+        return bowl(trial)
+
+    for samplers, shown in [(["tpe", "random"], []), (["random", "tpe"], [["random"]])]:
+        with pytest.raises(KeyboardInterrupt):
+            compare(interrupted, samplers, storage=storage)
+        assert [list(loaded.studies) for loaded in Comparison.load_all(storage)] == shown
+
+
 def test_the_plot_shows_each_samplers_mean():
     result = compare(bowl, ["tpe", "random"])
     lines = {trace.name: list(trace.y) for trace in result.plot().data if trace.name}
@@ -362,11 +410,6 @@ def test_each_of_our_samplers_runs_by_name_and_by_class(samplers):
 def test_two_seeds_never_put_a_sampler_ahead():
     # The guided sampler always starts at the centre, and a grid of one point never moves.
     samplers = {"guided": "guided", "fixed": lambda seed: optuna.samplers.GridSampler({"x": [99]})}
-    verdicts = {
-        n_seeds: compare(
-            line, samplers, n_trials=1, n_seeds=n_seeds, model=random_model
-        ).verdicts()
-        for n_seeds in (2, 3)
-    }
-    assert verdicts[2] == ["The seeds cannot tell guided from fixed."]
-    assert verdicts[3] == ["guided is ahead of fixed."]
+    run = partial(compare, line, samplers, n_trials=1, model=random_model)
+    assert run(n_seeds=2).verdicts() == ["The seeds cannot tell guided from fixed."]
+    assert run(n_seeds=3).verdicts() == ["guided is ahead of fixed."]

@@ -7,10 +7,8 @@ import multiprocessing
 import os
 from pathlib import Path
 import random
-import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 import warnings
@@ -58,35 +56,6 @@ def stubborn():
 def provider():
     with Provider() as provider:
         yield provider
-
-
-@pytest.fixture(scope="module")
-def postgresql():
-    """The URL of a real server, which listens only on a socket in a temporary directory."""
-    if initdb := shutil.which("initdb"):
-        binaries = Path(initdb).parent
-    elif shutil.which("pg_config"):
-        binaries = Path(subprocess.check_output(["pg_config", "--bindir"], text=True).strip())
-    else:
-        pytest.fail("These tests need PostgreSQL. On Debian: apt-get install postgresql")
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
-
-    # Another user cannot enter pytest's own directories, and a socket's path must be short.
-    with tempfile.TemporaryDirectory() as home:
-        if user:
-            shutil.chown(home, user)
-
-        def call(program, *arguments):
-            command = [binaries / program, "-D", f"{home}/data", *arguments]
-            subprocess.run(command, user=user, cwd=home, check=True)
-
-        call("initdb", "--username=optuna", "--auth=trust", "--encoding=UTF8", "--no-sync")
-        settings = f"-c listen_addresses= -c unix_socket_directories={home} -c fsync=off"
-        call("pg_ctl", "start", "--wait", f"--timeout={PATIENCE}", "--log=log", "-o", settings)
-        try:
-            yield f"postgresql+psycopg://optuna@/postgres?host={home}"
-        finally:
-            call("pg_ctl", "stop", "--wait", "--mode=immediate")
 
 
 @pytest.fixture(params=["journal", "postgresql"])

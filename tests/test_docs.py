@@ -29,7 +29,6 @@ from optuna_llm.study.records import Call
 from tests.fakes import line
 from tests.provider import MODELS
 from tests.provider import Provider
-from tests.test_distributed import postgresql  # noqa: F401
 
 ROOT = Path(__file__).parent.parent
 PAGES = {

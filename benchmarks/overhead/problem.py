@@ -5,6 +5,7 @@ import math
 import random
 from typing import Any
 
+from optuna.study import StudyDirection
 from optuna.trial import BaseTrial
 from optuna.trial import FixedTrial
 from optuna.trial import FrozenTrial
@@ -30,8 +31,8 @@ class Problem:
     kind: str
 
     @property
-    def directions(self) -> list[str]:
-        return ["minimize"] * (2 if self.kind == "multi-objective" else 1)
+    def directions(self) -> list[StudyDirection]:
+        return [StudyDirection.MINIMIZE] * (2 if self.kind == "multi-objective" else 1)
 
     @property
     def n_jobs(self) -> int:

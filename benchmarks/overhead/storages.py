@@ -9,10 +9,11 @@ from typing import Any
 import optuna
 from optuna import Study
 from optuna.distributions import distribution_to_json
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 import sqlalchemy
 
-from benchmarks.postgresql import postgresql
+from benchmarks.postgresql import postgresql_server
 
 STORAGES = ("memory", "SQLite", "PostgreSQL")
 
@@ -21,14 +22,16 @@ STORAGES = ("memory", "SQLite", "PostgreSQL")
 def open_storage(name: str) -> Iterator[str | None]:
     """The URL of a new, empty storage."""
     if name == "PostgreSQL":
-        with postgresql() as url:
+        with postgresql_server() as url:
             yield url
     else:
         with tempfile.TemporaryDirectory() as folder:
             yield f"sqlite:///{folder}/studies.db" if name == "SQLite" else None
 
 
-def study_with(trials: list[FrozenTrial], directions: list[str], url: str | None) -> Study:
+def study_with(
+    trials: list[FrozenTrial], directions: list[StudyDirection], url: str | None
+) -> Study:
     study = optuna.create_study(storage=url, directions=directions)
     if url:
         _insert(trials, url, study._study_id)

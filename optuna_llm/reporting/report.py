@@ -3,7 +3,6 @@
 import html
 from importlib import resources
 import json
-from pathlib import Path
 from string import Template
 
 import optuna
@@ -13,7 +12,7 @@ from optuna.trial import TrialState
 
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import CONFIDENCE
-from optuna_llm.comparison.result import KEY
+from optuna_llm.comparison.summary import KEY
 from optuna_llm.comparison.table import NOTHING
 from optuna_llm.reporting import charts
 from optuna_llm.reporting.decisions import decisions
@@ -25,20 +24,6 @@ from optuna_llm.reporting.markup import table
 from optuna_llm.reporting.markup import tag
 from optuna_llm.study.history import observe
 from optuna_llm.study.observation import Observation
-from optuna_llm.study.observation import sign
-
-
-def write_report(storage: str | BaseStorage, path: Path) -> None:
-    """Write the page of :func:`render_report` to an ``.html`` file."""
-    hint = "Give --output the name of an .html file in a folder that exists."
-    if path.suffix not in (".html", ".htm"):  # It might be the storage itself.
-        raise ValueError(f"Will not write to {path}. {hint}")
-    page = render_report(storage)
-    try:
-        # A reply that was cut short may end in half a character.
-        path.write_text(page, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror}. {hint}") from error
 
 
 def render_report(storage: str | BaseStorage) -> str:
@@ -49,7 +34,7 @@ def render_report(storage: str | BaseStorage) -> str:
     Args:
         storage: An Optuna storage or its URL.
     """
-    from optuna_llm.reporting.plotting import get_plotlyjs
+    from optuna_llm.optional_plotly import get_plotlyjs
 
     storage = optuna.storages.get_storage(storage)  # once, so that its cache of trials is shared
     names = sorted(optuna.get_all_study_names(storage))
@@ -67,12 +52,12 @@ def render_report(storage: str | BaseStorage) -> str:
 def _comparison(comparison: Comparison) -> Html:
     # Plotly reads tags in text, links among them. The heading does for a title.
     figure = comparison.plot().update_layout(title=None, margin_t=20)
-    figure.for_each_trace(lambda trace: trace.update(name=html.escape(trace.name or "", False)))
-    better = "lower" if sign(comparison.direction) > 0 else "higher"
+    for trace in figure.data:
+        trace.name = html.escape(trace.name or "", quote=False)
     return tag(
         "section",
         tag("h2", f"Comparison: {comparison.name}"),
-        tag("p", f"{comparison.n_trials} trials a study, {better} is better."),
+        tag("p", f"{comparison.caption}."),
         _plot(figure.to_json()),
         table(comparison.rows(), "figures", missing=NOTHING),
         tag("ul", *(tag("li", verdict) for verdict in comparison.verdicts())),
@@ -82,10 +67,9 @@ def _comparison(comparison: Comparison) -> Html:
 
 def _study(study: Study, is_open: bool) -> Html:
     trials = [t for t in observe(study) if t.state != TrialState.WAITING]
-    figures = [
-        *(charts.proposals(trials, name, i) for i, name in enumerate(charts.value_names(study))),
-        charts.weights(trials),
-    ]
+    names = charts.value_names(study)
+    figures = [charts.proposals(trials, name, index) for index, name in enumerate(names)]
+    figures.append(charts.weights(trials))
     return fold(
         join(tag("strong", study.study_name), tag("span", " · ".join(_facts(trials)))),
         *(_plot(json.dumps(figure)) for figure in figures if figure["data"]),
