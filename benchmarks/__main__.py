@@ -1,4 +1,4 @@
-"""Run samplers on a suite of tasks, and write the table and the curves."""
+"""Run samplers on a suite of tasks, and write the table and the curves; or time the package."""
 
 import argparse
 from fnmatch import fnmatch
@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from benchmarks.figure import draw_curves
+from benchmarks.overhead import command as overhead
 from benchmarks.rows import Row
 from benchmarks.runner import Job
 from benchmarks.runner import discard
@@ -25,16 +26,14 @@ from optuna_llm.errors import ModelSetupError
 def main(argv: list[str] | None = None) -> None:
     args = _parser().parse_args(argv)
     try:
-        tasks = _select(load_suite(args.suite, args.data_dir), args.tasks)
-        if args.command == "run":
-            _run(args, tasks)
-        _report(args, tasks)
+        args.execute(args)
     except (ValueError, ImportError, MissingDataError, ModelSetupError) as error:
         raise SystemExit(f"error: {error}") from error
 
 
 def _parser() -> argparse.ArgumentParser:
     shared = argparse.ArgumentParser(add_help=False)
+    shared.set_defaults(execute=_run_and_report)
     add = shared.add_argument
     add("--suite", choices=SUITES, default="fast", help="(default: %(default)s)")
     add("--tasks", type=comma_separated, default="*", help="families, names or patterns")
@@ -62,7 +61,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--redo", action="store_true", help="first discard these samplers' runs on these tasks")
     add = commands.add_parser("report", parents=[shared], help="run nothing").add_argument
     add("--samplers", type=comma_separated, help="the rows to show (default: all)")
+    overhead.define(commands.add_parser("overhead", help="time the package itself"))
     return parser
+
+
+def _run_and_report(args: argparse.Namespace) -> None:
+    tasks = _select(load_suite(args.suite, args.data_dir), args.tasks)
+    if args.command == "run":
+        _run(args, tasks)
+    _report(args, tasks)
 
 
 def _select(tasks: list[Task], patterns: list[str]) -> list[Task]:

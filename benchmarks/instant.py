@@ -7,7 +7,7 @@ from typing import Any
 from optuna_llm.llm.function import ModelFunction
 
 
-def instant_model(seed: int) -> ModelFunction:
+def instant_model(seed: str) -> ModelFunction:
     rng = random.Random(seed)
     return lambda prompt, schema: json.dumps(fill(schema, rng))
 

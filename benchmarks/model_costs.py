@@ -1,16 +1,12 @@
-"""What the model costs: a hosted one's input tokens, and the embedded one's time and memory."""
+"""What a hosted model would cost in input tokens."""
 
 from functools import cache
 import json
-import secrets
-import time
 from typing import Any
 
 import numpy as np
 import optuna
 from optuna import Trial
-from optuna.distributions import FloatDistribution
-import psutil
 from tokenizers import Tokenizer
 
 from optuna_llm import LLMGreedySampler
@@ -62,22 +58,8 @@ def input_tokens(sampler: type, names: list[str], n_trials: int, seed: int) -> A
     return np.array(counts)
 
 
-def advice_seconds(task: str) -> float:
-    space = dict.fromkeys(NAMES, FloatDistribution(1e-8, 1, log=True))
-    start = time.perf_counter()
-    sampler = LLMGuidedSampler(model=f"local:{DEFAULT_MODEL}", task=task, search_space=space)
-    optuna.create_study(sampler=sampler).ask(dict(space))
-    return time.perf_counter() - start
-
-
 def main() -> None:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    task = f"Fine-tuning an image classifier, run {secrets.randbelow(10**6)}"  # not in the cache
-    print(f"Embedded advice for {len(NAMES)} parameters: {advice_seconds(task):.1f} s")
-    print(f"The same again: {advice_seconds(task):.2f} s")
-    peak = sum(child.memory_info().rss for child in psutil.Process().children())
-    print(f"Memory of the model's process: {peak / 1e9:.1f} GB")
-
     totals = [input_tokens(LLMGuidedSampler, NAMES[:8], 30, seed).sum() for seed in range(10)]
     print(f"Guided, 30 trials, 8 parameters: {np.mean(totals):.0f} tokens, at most {max(totals)}")
     names = [f"{name}_{index}" for name in NAMES for index in range(3)]

@@ -25,6 +25,7 @@ from benchmarks.tasks.task import Landscape
 from optuna_llm.comparison.losses import finished_trials
 from optuna_llm.comparison.running import quiet_optuna
 from optuna_llm.comparison.running import run_study
+from optuna_llm.study.records import count_tokens
 from optuna_llm.study.records import get_calls
 from optuna_llm.study.records import spend
 
@@ -122,10 +123,9 @@ class _Stopwatch:
 
 
 def _summarize(trials: list[FrozenTrial], laps: list[float]) -> Run:
-    spent = [spend([trial]) for trial in trials]
     return Run(
         values=[trial.value for trial in trials],
         sampler_ms=[laps[t.number] if laps and not get_calls(t) else None for t in trials],
         sources=[trial.user_attrs.get("llm:source") for trial in trials],
-        tokens=[int(s.get("input_tokens", 0) + s.get("output_tokens", 0)) for s in spent],
+        tokens=[count_tokens(spend([trial])) for trial in trials],
     )

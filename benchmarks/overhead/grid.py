@@ -13,7 +13,6 @@ from benchmarks.overhead.problem import Problem
 from benchmarks.overhead.storages import open_storage
 from benchmarks.overhead.storages import study_with
 from optuna_llm.comparison.catalog import LLM_SAMPLERS
-from optuna_llm.comparison.catalog import NAMES
 from optuna_llm.comparison.catalog import sampler_factory
 
 _N_TIMED = 12
@@ -21,15 +20,16 @@ _SECONDS = 3  # after which no more trials of a sampler start
 _MAX_GROWTH = 1.2  # The samplers share a study while they add little to its history.
 
 
-def instant_sampler(name: str) -> BaseSampler:
-    # A seed for each, or samplers that share a study would repeat each other's replies.
-    seed = NAMES.index(name)
-    return sampler_factory(name, model=instant_model(seed), on_error="raise")(seed=seed)
+def instant_sampler(name: str, seed: int = 0) -> BaseSampler:
+    # Samplers that share a study must not repeat each other's replies.
+    model = instant_model(f"{name} {seed}")
+    return sampler_factory(name, model=model, on_error="raise")(seed=seed)
 
 
 def time_grid(
     storages: Sequence[str], kinds: Sequence[str], params: Sequence[int], past: Sequence[int]
 ) -> Iterator[dict[str, str]]:
+    _time_cell(Problem(5, "single"), 20, None)  # pays for the imports
     for storage, kind, n_params, n_past in product(storages, kinds, params, past):
         with open_storage(storage) as url:
             ms = _time_cell(Problem(n_params, kind), n_past, url)
@@ -44,7 +44,7 @@ def _time_cell(problem: Problem, n_past: int, url: str | None) -> dict[str, floa
         if not study or len(study.get_trials(deepcopy=False)) > _MAX_GROWTH * n_past:
             study = study_with(history, problem.directions, url)
         study.sampler = instant_sampler(name)
-        study.optimize(problem, n_trials=1)  # pays for imports and caches
+        study.optimize(problem, n_trials=1)  # fills the sampler's cache
         ms[name] = time_trials(study, problem, _N_TIMED, _SECONDS)
     return ms
 

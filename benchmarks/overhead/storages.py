@@ -1,5 +1,6 @@
 """Studies that already have a history, in each kind of storage."""
 
+from collections.abc import Callable
 from collections.abc import Iterator
 from contextlib import contextmanager
 import json
@@ -53,7 +54,8 @@ def _insert(trials: list[FrozenTrial], url: str, study_id: int) -> None:
         for name, rows_of in _PARTS.items():
             pairs = zip(ids, trials, strict=True)
             rows = [{"trial_id": id_, **row} for id_, trial in pairs for row in rows_of(trial)]
-            connection.execute(schema.tables[name].insert(), rows)
+            if rows:
+                connection.execute(schema.tables[name].insert(), rows)
         connection.exec_driver_sql("ANALYZE")
     engine.dispose()
 
@@ -77,9 +79,14 @@ def _values(trial: FrozenTrial) -> Iterator[dict[str, Any]]:
         yield {"objective": objective, "value": value, "value_type": "FINITE"}
 
 
-def _attrs(trial: FrozenTrial) -> Iterator[dict[str, Any]]:
-    for key, value in trial.user_attrs.items():
+def _attrs(attrs: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for key, value in attrs.items():
         yield {"key": key, "value_json": json.dumps(value)}
 
 
-_PARTS = {"trial_params": _params, "trial_values": _values, "trial_user_attributes": _attrs}
+_PARTS: dict[str, Callable[[FrozenTrial], Iterator[dict[str, Any]]]] = {
+    "trial_params": _params,
+    "trial_values": _values,
+    "trial_user_attributes": lambda trial: _attrs(trial.user_attrs),
+    "trial_system_attributes": lambda trial: _attrs(trial.system_attrs),
+}
