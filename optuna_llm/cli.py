@@ -10,6 +10,7 @@ import warnings
 from optuna_llm.comparison import compare
 from optuna_llm.comparison.catalog import NAMES
 from optuna_llm.comparison.catalog import sampler_factory
+from optuna_llm.comparison.entry import Direction
 from optuna_llm.comparison.loading import load_objective
 from optuna_llm.reporting.opening import open_existing
 from optuna_llm.reporting.opening import open_or_create
@@ -67,7 +68,7 @@ def _define_compare(parser: argparse.ArgumentParser) -> None:
     add(
         "--direction",
         choices=["minimize", "maximize"],
-        help="(default: that of a study which the file makes on import, or else minimize)",
+        help="(default: that of the file's own study, or else minimize)",
     )
     add("--storage", help="keep and resume the studies here, such as sqlite:///runs.db")
     add("--name", help="the comparison's name in the storage (default: the function's)")
@@ -80,13 +81,13 @@ def _define_compare(parser: argparse.ArgumentParser) -> None:
 def _compare(args: argparse.Namespace) -> None:
     for name in args.samplers:  # before the user's file, which may take long to import
         sampler_factory(name)
-    objective, direction = load_objective(args.objective)
+    objective, directions = load_objective(args.objective)
     result = compare(
         objective,
         args.samplers,
         n_trials=args.n_trials,
         n_seeds=args.n_seeds,
-        direction=args.direction or direction or "minimize",
+        direction=args.direction or _only(directions),
         storage=open_or_create(args.storage) if args.storage else None,
         name=args.name,
         model=args.model,
@@ -94,6 +95,13 @@ def _compare(args: argparse.Namespace) -> None:
         task=args.task,
     )
     print(result)
+
+
+def _only(directions: set[Direction | None]) -> Direction:
+    direction, *others = directions or {"minimize"}
+    if others or not direction:
+        raise ValueError("The file's own studies show no one direction. Give --direction.")
+    return direction
 
 
 def _define_report(parser: argparse.ArgumentParser) -> None:

@@ -66,6 +66,41 @@ def test_a_scripts_own_study_gives_its_direction_and_does_not_run(project, capsy
     assert not (project / "own.db").exists()
 
 
+def guard(project, *calls):
+    studies = "".join(f"    optuna.create_study({arguments})\n" for arguments in calls)
+    (project / "tune.py").write_text(f'{TUNE}\nif __name__ == "__main__":\n{studies}')
+
+
+@pytest.mark.parametrize(
+    ("arguments", "better"),
+    [
+        ('direction="maximize"', "higher"),
+        ("directions=[StudyDirection.MAXIMIZE]", "higher"),
+        ('study_name="maximize"', "lower"),
+    ],
+)
+def test_a_guarded_study_gives_its_direction(project, arguments, better, capsys):
+    guard(project, arguments)
+    main(["compare", "tune.py:objective", *SHORT])
+    assert f"{better} is better" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("calls", [["direction=args.aim"], ["**kw"], ['direction="maximize"', ""]])
+def test_an_unclear_direction_is_asked_for(project, calls, capsys):
+    guard(project, *calls)
+    with pytest.raises(SystemExit, match="Give --direction"):
+        main(["compare", "tune.py:objective", *SHORT])
+    main(["compare", "tune.py:objective", *SHORT, "--direction", "maximize"])
+    assert "higher is better" in capsys.readouterr().out
+
+
+def test_a_refused_objective_leaves_no_study(project, sqlite):
+    (project / "tune.py").write_text("def objective(trial): return 1, 2")
+    with pytest.raises(SystemExit, match="returned 2 values"):
+        main(["compare", "tune.py:objective", *SHORT, "--storage", sqlite])
+    assert optuna.get_all_study_names(sqlite) == []
+
+
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [

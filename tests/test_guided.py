@@ -1,3 +1,5 @@
+import logging
+
 import optuna
 from optuna.distributions import FloatDistribution
 import pytest
@@ -79,3 +81,10 @@ def test_the_numeric_search_refines_in_either_direction(direction, sign):
     sampler = LLMGuidedSampler(model=Script(), budget=Budget(calls=0), seed=0)
     study = run(sampler, lambda trial: sign * bowl(trial), 30, direction=direction)
     assert abs(study.best_value) < 0.05
+
+
+def test_the_log_says_when_the_model_is_asked_and_why_it_chose(caplog):
+    with caplog.at_level(logging.INFO, "optuna"):
+        run(LLMGuidedSampler(model=Script(xs(90, 80, 70))), line, 3)
+    said = [record.message for record in caplog.records if "optuna_llm" in record.name]
+    assert said == ["Trial 1 is asking the model.", "Trial 1 is the model's choice. Scripted."]

@@ -22,6 +22,7 @@ from optuna.distributions import IntDistribution
 import psutil
 import pytest
 
+from optuna_llm import LLMGuidedSampler
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm.local import LocalModel
@@ -32,6 +33,8 @@ from optuna_llm.llm.local.weights import Weights
 from optuna_llm.llm.question import Cue
 from optuna_llm.llm.question import Question
 from optuna_llm.space import Space
+from tests.fakes import column
+from tests.fakes import run
 
 NETWORK = Space(
     {
@@ -83,7 +86,9 @@ class TestAdvice:
         assert 0 < answer["advice"]["dropout"] < 0.5
         assert answer["advice"]["activation"] == "relu"
         assert answer["advice"]["x0"] == 3
-        assert "Knows none in range for x0." in answer["rationale"]
+        assert answer["rationale"].startswith("The usual values")
+        assert "activation relu" in answer["rationale"]
+        assert "No opinion on x0." in answer["rationale"]
         assert reply.prompt.startswith("# A neural network\n")
         assert (reply.input_tokens > 0, reply.output_tokens > 0, reply.cost_usd) == (1, 1, 0)
 
@@ -125,6 +130,27 @@ class TestAdvice:
             for name, distribution in space.items():
                 assert distribution._contains(distribution.to_internal_repr(configuration[name]))
             assert type(configuration["offset"]) is int
+
+    def test_the_rationale_says_what_was_drawn(self, model):
+        incumbent = {"dropout": 0.9, "activation": "identity", "x0": 0.0}
+        answer = json.loads(model.answer(question(incumbent=incumbent)).text)
+        for name, value in incumbent.items():
+            assert (name in answer["rationale"]) == (answer["advice"][name] != value)
+        usual = advice(model)
+        assert "Drawn at random" in model.answer(question(is_new=usual.__ne__)).text
+
+    def test_a_new_branch_costs_only_its_own_parameters(self, gguf_file):
+        def objective(trial):
+            names = ["dropout", "learning_rate", "weight_decay", "momentum"]
+            return sum(trial.suggest_float(name, 0, 1) for name in names[: 3 + (trial.number > 1)])
+
+        def output_tokens():
+            study = run(LLMGuidedSampler(model=f"local:{gguf_file}", seed=0), objective, 4)
+            return column(study, "output_tokens")
+
+        _, first, _, second = output_tokens()
+        assert 0 < second < first
+        assert output_tokens() == [None, 0, None, 0]
 
     def test_cached_beliefs_need_no_model(self, model, monkeypatch):
         paid = model.answer(question())

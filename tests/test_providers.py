@@ -662,3 +662,18 @@ class TestFunctions:
         provider.key = "another"
         with pytest.raises(ModelSetupError, match="API key"):
             first_trial(model=lambda prompt, schema: make_chat().invoke(prompt).text)
+
+
+@pytest.mark.parametrize(
+    ("advisor", "is_beside"),
+    [(f"openai:{MODELS['openai']}", True), (f"anthropic:{MODELS['anthropic']}", False)],
+)
+def test_an_advisor_shares_the_server_unless_it_has_another_provider(
+    provider, elsewhere, monkeypatch, advisor, is_beside
+):
+    for client in MODELS:
+        monkeypatch.setenv(f"{client.upper()}_API_KEY", KEY)
+    provider.script = [Answer('{"x": 1}'), Answer('{"x": 1}')]
+    elsewhere.script = [Answer('{"x": 1}')]
+    run(LLMGreedySampler(advisor=advisor, **provider.options("openai")), line, 2)
+    assert (len(provider.requests), len(elsewhere.requests)) == ((2, 0) if is_beside else (1, 1))

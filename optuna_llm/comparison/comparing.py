@@ -1,6 +1,7 @@
 """Running every sampler on a user's objective."""
 
 from collections import defaultdict
+from itertools import filterfalse
 from typing import Any
 import warnings
 
@@ -93,7 +94,12 @@ def compare(
             for c in contenders
         }
         studies = {e: e.open(storage, sampler, direction) for e, sampler in entries.items()}
-        errors = _run_all(studies, storage, objective, n_trials, show_progress_bar)
+        try:
+            errors = _run_all(studies, storage, objective, n_trials, show_progress_bar)
+        except ValueError:  # The objective is refused, so these would never be taken up.
+            for study in filterfalse(finished_trials, studies.values()):
+                optuna.delete_study(study_name=study.study_name, storage=storage)
+            raise
 
     for label, raised in errors.items():
         if raised:
@@ -115,7 +121,9 @@ def _run_all(
     n_done = sum(min(len(finished_trials(study)), n_trials) for study in studies.values())
     with tqdm(total=n_total, initial=n_done, unit="trial", disable=not show_progress_bar) as bar:
         for entry, study in studies.items():
-            bar.set_description(f"{entry.label}, seed {entry.seed}")
+            bar.set_description(
+                f"{study.direction.name.lower()} with {entry.label}, seed {entry.seed}"
+            )
             raised = run_study(study, storage, objective, n_trials, bar.update)
             if raised and entry.seed == 0 and _all_failed(study):
                 optuna.delete_study(study_name=study.study_name, storage=storage)

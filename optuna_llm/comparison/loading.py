@@ -1,5 +1,7 @@
 """Finding the objective that a command line names."""
 
+import ast
+from collections.abc import Iterator
 from contextlib import suppress
 import importlib.util
 import inspect
@@ -7,6 +9,7 @@ from pathlib import Path
 import sys
 from types import ModuleType
 from typing import Any
+from typing import get_args
 from unittest.mock import patch
 
 import optuna
@@ -20,10 +23,10 @@ class _OwnStudyStarts(BaseException):
     """Ends an import at the point where the script would run its own trials."""
 
 
-def load_objective(target: str) -> tuple[Objective, Direction | None]:
+def load_objective(target: str) -> tuple[Objective, set[Direction | None]]:
     """The function at ``file.py:function`` or ``module:function``.
 
-    Also gives the direction of the study that the script makes on import, if it makes one.
+    Also gives the directions of the script's own studies, with ``None`` for any that is unclear.
     """
     source, _, name = target.rpartition(":")
     if not source or not name.isidentifier():
@@ -39,7 +42,18 @@ def load_objective(target: str) -> tuple[Objective, Direction | None]:
         own = [f"{source}:{n}" for n, f in functions if f.__module__ == module.__name__]
         hint = f"Try {' or '.join(own)}" if own else "Define it at the top level, above any study."
         raise ValueError(f"{source} has no function named {name!r}. {hint}")
-    return objective, direction
+    return objective, {direction} if direction else set(_written_directions(module))
+
+
+def _written_directions(module: ModuleType) -> Iterator[Direction | None]:
+    """Most scripts make their study under ``if __name__ == "__main__"``, which is not run."""
+    for call in ast.walk(ast.parse(inspect.getsource(module))):
+        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("create_study"):
+            # Without a name it is `**options`, which may hold anything.
+            given = [k.value for k in call.keywords if k.arg in ("direction", "directions", None)]
+            text = "".join(map(ast.unparse, given)).lower() or "minimize"
+            named = [direction for direction in get_args(Direction) if direction in text]
+            yield named[0] if len(named) == 1 else None
 
 
 def _find_module(source: str) -> ModuleType:

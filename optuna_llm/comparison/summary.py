@@ -16,6 +16,7 @@ from optuna_llm.comparison.curves import trials_to_match
 from optuna_llm.comparison.series import Series
 from optuna_llm.comparison.table import NOTHING
 from optuna_llm.numeric.domain import Array
+from optuna_llm.study.records import count_tokens
 from optuna_llm.study.records import spend
 
 KEY = (
@@ -80,7 +81,7 @@ def _mishaps(trials: list[FrozenTrial]) -> dict[str, str]:
 def _model_use(trials: list[FrozenTrial]) -> dict[str, str]:
     sources = [trial.user_attrs.get("llm:source") for trial in trials]
     spent = spend(trials)
-    tokens = spent.get("input_tokens", 0) + spent.get("output_tokens", 0)
+    tokens = count_tokens(spent)
     return {
         "Fallbacks": str(sources.count("fallback")),
         "Tokens": f"{tokens:,}" if tokens else NOTHING,

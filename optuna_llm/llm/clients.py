@@ -20,7 +20,7 @@ _PROVIDER_BY_FAMILY = {"gpt": "openai", "claude": "anthropic"}
 
 def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
     name = _with_provider(name, base_url)
-    provider = name.partition(":")[0]
+    provider = provider_of(name, base_url)
     options = _access(name, provider, base_url)
     options |= {"timeout": timeout, "max_retries": 0}
     try:
@@ -38,6 +38,10 @@ def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
             f'Cannot use the model {name!r}. Name it as "provider:model", such as "openai:..." or '
             f'"anthropic:...", or as "local:path/model.gguf". ({reason})'
         ) from None
+
+
+def provider_of(name: str, base_url: str | None) -> str:
+    return _with_provider(name, base_url).partition(":")[0]
 
 
 def _access(name: str, provider: str, base_url: str | None) -> dict[str, Any]:

@@ -22,14 +22,16 @@ _CONFIGURATION = "{<name>: <value>, for every parameter}"
 
 def configuration(snapshot: Snapshot, task: str, incumbent: Configuration | None = None) -> Field:
     """One new configuration."""
-    cue = Cue("configuration", task, snapshot.space, None, incumbent, snapshot.is_new)
+    context = task or _describe_by_names(snapshot)
+    cue = Cue("configuration", context, snapshot.space, None, incumbent, snapshot.is_new)
     schema = _configuration_schema(snapshot.space)
     return Field(cue.key, _CONFIGURATION, schema, lambda v: _read_new(snapshot, v)[0], cue)
 
 
 def configurations(snapshot: Snapshot, task: str, count: int) -> Field:
     """A list of new configurations. One usable entry is enough, as asking again costs tokens."""
-    cue = Cue("configurations", task, snapshot.space, count, None, snapshot.is_new)
+    context = task or _describe_by_names(snapshot)
+    cue = Cue("configurations", context, snapshot.space, count, None, snapshot.is_new)
     items = _configuration_schema(snapshot.space)
     schema = {"type": "array", "items": items, "minItems": count, "maxItems": count}
     sketch = f"[{count} objects, each {_CONFIGURATION}]"
@@ -53,6 +55,12 @@ def weights(criteria: Sequence[str], situation: str) -> Field:
     sketch = "{" + ", ".join(f'"{name}": <weight>' for name in criteria) + "}"
     cue = Cue("weights", situation, space)
     return Field(cue.key, sketch, _configuration_schema(space), read, cue)
+
+
+def _describe_by_names(snapshot: Snapshot) -> str:
+    """Those of the first trial, since a new context would void all that the model has recalled."""
+    first = snapshot.finished[0].planned if snapshot.finished else snapshot.space
+    return f"Tuning a machine learning model: {', '.join(n for n in snapshot.space if n in first)}"
 
 
 def _configuration_schema(space: Space) -> dict[str, Any]:

@@ -29,8 +29,7 @@ DEFAULT_TIMEOUT = 120.0
 def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | None) -> Model:
     if timeout is not None and not 0 < timeout < math.inf:
         raise ValueError(f"timeout must be a positive, finite number of seconds. Got {timeout!r}.")
-    if model is None:
-        model = os.environ.get("OPTUNA_LLM_MODEL", "").strip() or f"local:{DEFAULT_MODEL}"
+    model = _or_default(model)
     seconds = timeout or DEFAULT_TIMEOUT
 
     if isinstance(model, str) and not model.startswith("local:"):
@@ -51,6 +50,21 @@ def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | No
         'model takes a name such as "anthropic:..." or "local:...", a LangChain chat model, or a '
         f"function (prompt, schema) -> str. Got a {type(model).__name__}."
     )
+
+
+def server_of(second: ModelLike, first: "ModelLike | None", base_url: str | None) -> str | None:
+    """A second model is on the first one's server, unless its name has another provider."""
+    first = _or_default(first)
+    if not (isinstance(first, str) and isinstance(second, str)) or second.startswith("local:"):
+        return None
+    providers = {clients.provider_of(name.strip(), base_url) for name in (first, second)}
+    return base_url if len(providers) == 1 else None
+
+
+def _or_default(model: "ModelLike | None") -> ModelLike:
+    if model is not None:
+        return model
+    return os.environ.get("OPTUNA_LLM_MODEL", "").strip() or f"local:{DEFAULT_MODEL}"
 
 
 def _check_url(base_url: str) -> None:

@@ -28,5 +28,6 @@ def score_criteria(candidates: Array, evidence: Evidence) -> dict[str, Array]:
 def _predict_rank(candidates: Array, evidence: Evidence) -> Array:
     best = evidence.ranking[:MAX_TRIALS]
     ranks = np.linspace(-1.7, 1.7, len(best))  # of about unit variance
-    process = GaussianProcess.fit(evidence.domain, evidence.points[best], ranks)
+    # Fitted hyperparameters would take longer, and pick no better among so few candidates.
+    process = GaussianProcess.typical(evidence.domain, evidence.points[best], ranks)
     return process.predict(candidates)[0]

@@ -31,15 +31,19 @@ class GaussianProcess:
     noise: float
 
     @classmethod
+    def typical(cls, domain: Domain, points: Array, targets: Array) -> Self:
+        """Take the medians of the hyperparameters' priors."""
+        length_scale = 0.4 * np.sqrt(len(domain))  # grows as distances do (Hvarfner et al., 2024)
+        return cls(domain, points, targets, np.full(len(domain), length_scale**-2), 1.5, 0.0025)
+
+    @classmethod
     def fit(cls, domain: Domain, points: Array, targets: Array) -> Self:
         """Take the most probable hyperparameters, given log-normal priors."""
-        d = len(domain)
-        length_scale = 0.4 * np.sqrt(d)  # grows as distances do (Hvarfner et al., 2024)
-        medians = np.append(np.full(d, length_scale**-2), [1.5, 0.0025])
+        d, prior = len(domain), cls.typical(domain, points, targets)
+        medians = np.append(prior.relevance, [prior.signal, prior.noise])
         spreads = np.append(np.full(d, 1.4), [1, 2])
         gaps = squared_gaps(domain, points, points)
-        parts = _split(domain, points)
-        trend = _distance_and_trend(domain, parts, parts, medians[:d])[1]
+        _, trend = _distance_and_trend(domain, prior._parts, prior._parts, prior.relevance)
 
         def hyperparameters(z: Array) -> Array:
             return np.asarray(medians * np.exp(spreads * z.clip(-7, 7)))

@@ -20,7 +20,7 @@ def decisions(trials: Sequence[Observation]) -> Html:
 def expense(calls: list[records.Call]) -> list[str]:
     """Tokens and cost in words, as far as there were any."""
     used = records.usage(calls)
-    tokens = used.get("input_tokens", 0) + used.get("output_tokens", 0)
+    tokens = records.count_tokens(used)
     words = [f"{tokens:,} tokens"] if tokens else []
     return [*words, f"${used['cost_usd']:.4f}"] if used.get("cost_usd") else words
 

@@ -80,7 +80,7 @@ def suggest_artifact(
     else:
         data, record = _revise(sampler, turn)
     turn.write(record := record.following(turn.snapshot.current.record))
-    turn.writer.show_record(record)
+    turn.announce(record)
 
     if data is None:
         data = _keep_incumbent(sampler, turn, name, record)

@@ -10,6 +10,7 @@ from optuna_llm.llm.briefing import section
 from optuna_llm.llm.form import Field
 from optuna_llm.llm.form import Form
 from optuna_llm.llm.models import ModelLike
+from optuna_llm.llm.models import server_of
 from optuna_llm.llm.parsing import BadReply
 from optuna_llm.llm.values import quote
 from optuna_llm.samplers.arguments import OnPlateau
@@ -39,7 +40,8 @@ class LLMGreedySampler(ClimbingSampler):
         directives: Parallel investigators. A round has one trial for each directive, all from
             the same incumbent, and the best is accepted. They run side by side under ``n_jobs``.
         advisor: A second model, in any form that ``model`` takes. It is consulted once a round,
-            and the proposer must adopt at least one of its changes.
+            and the proposer must adopt at least one of its changes. ``base_url`` holds for it
+            too, unless its name has another provider.
         on_plateau: ``"continue"`` gives the remaining trials to the numeric search, with no more
             model calls. ``"stop"`` stops the study.
         options: See :class:`LLMSampler`.
@@ -58,21 +60,18 @@ class LLMGreedySampler(ClimbingSampler):
         self._directives = [check_text("A directive", text) for text in directives or ()]
         rules = Rules(len(self._directives) or 3, side_by_side=bool(directives), n_skips=2)
         super().__init__(rules, on_plateau, **options)
-        self._advisor = (
-            None if advisor is None else self._connect(advisor, None, options.get("timeout"))
-        )
+        self._advisor = None
+        if advisor is not None:
+            server = server_of(advisor, options.get("model"), options.get("base_url"))
+            self._advisor = self._connect(advisor, server, options.get("timeout"))
 
     def _revise(self, turn: Turn, climb: Climb) -> tuple[Any, Record]:
-        briefing = turn.briefing
-        incumbent = self._incumbent(turn.snapshot, climb)
-        advice = (
-            self._consult_advisor(turn, climb, incumbent) if self._advisor and incumbent else {}
-        )
-        answer = turn.ask(self._request(briefing, climb, advice))
-        record = revision_record(answer, incumbent)
-        return answer[briefing.noun], replace(
-            record, advice={briefing.name: advice} if advice else {}
-        )
+        briefing, incumbent = turn.briefing, self._incumbent(turn.snapshot, climb)
+        advice = {}
+        if self._advisor and incumbent:
+            advice = {briefing.name: self._consult_advisor(turn, climb, incumbent)}
+        answer = turn.ask(self._request(briefing, climb, advice.get(briefing.name)))
+        return answer[briefing.noun], replace(revision_record(answer, incumbent), advice=advice)
 
     def _request(
         self, briefing: Briefing, climb: Climb, advice: dict[str, Any] | None = None

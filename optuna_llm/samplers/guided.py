@@ -107,6 +107,7 @@ def _from_reserve(snapshot: Snapshot, advice: Observation) -> Record | None:
         return None
     for params in advice.record.reserve[sum(t.source == "model" for t in later) :]:
         if params.keys() >= snapshot.space.keys() and snapshot.is_new(params):
-            rationale = f"Advised along with trial {advice.number}. {advice.record.rationale}"
+            reason = advice.record.rationale
+            rationale = f"An alternative to trial {advice.number}, whose reason was: {reason}"
             return Record("model", rationale, params=params, incumbent=snapshot.ranked[0].number)
     return None

@@ -22,7 +22,7 @@ def claim(turn: Turn, name: str) -> Any:
     before = turn.snapshot
     if not (record := before.current.record):
         record = Record("numeric", "A space-filling point." if before.running else CENTRE)
-        turn.writer.show_record(record)
+        turn.announce(record)
     for _ in range(N_CLAIMS):
         value = _choose(before, name)
         turn.write(replace(record, late=record.late | {name: value}))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from dataclasses import replace
 from typing import Any
 
+from optuna.logging import get_logger
+
 from optuna_llm.credentials import redact
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
@@ -31,6 +33,8 @@ N_CLAIMS = 100
 _N_TRIES = 2
 _MAX_PAUSE = 8  # trials
 _N_OPENING_TRIALS = 3
+
+_logger = get_logger(f"optuna.{__name__}")  # under Optuna's, so that its verbosity holds
 
 
 class BudgetSpent(Exception):
@@ -107,8 +111,14 @@ class Turn:
             params = now.space.decode(now.rng.choice(points)) if len(points) else record.params
             before, rationale = now, "Another worker took the first choice."
             record = replace(record, source="numeric", rationale=rationale, params=params)
-        self.writer.show_record(claimed)
+        self.announce(claimed)
         return claimed
+
+    def announce(self, record: Record) -> None:
+        self.writer.show_record(record)
+        if record.source == "model":
+            number = self.snapshot.current.number
+            _logger.info("Trial %d is the model's choice. %s", number, record.rationale)
 
     def _back_off(self) -> None:
         """After two failed trials in a row, leave the model alone for 1, 2, 4, then 8 trials."""
@@ -126,6 +136,8 @@ class Turn:
 
     def _call(self, model: Model, question: Question) -> Reply:
         self._reserve(Call(question.prompt))
+        if not self._calls:
+            _logger.info("Trial %d is asking the model.", self.snapshot.current.number)
         try:
             return model.answer(question)
         except ModelError as error:

@@ -1,6 +1,7 @@
 """What a sampler stores on a trial. docs/records.md describes the format."""
 
 from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from dataclasses import field
 from dataclasses import replace
@@ -119,6 +120,11 @@ def usage(calls: list[Call]) -> dict[str, float]:
         for name in AMOUNTS
     }
     return {name: sum(amounts) for name, amounts in known.items() if amounts}
+
+
+def count_tokens(amounts: Mapping[str, float]) -> int:
+    """Input and output together, of a :func:`usage`."""
+    return int(amounts.get("input_tokens", 0) + amounts.get("output_tokens", 0))
 
 
 def spend(trials: Iterable[FrozenTrial]) -> dict[str, float]:

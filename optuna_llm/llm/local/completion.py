@@ -34,7 +34,7 @@ def complete(runtime: Runtime, question: Question) -> Reply:
         )
         beliefs = {name: reader.belief(code, name, d) for name, d in parameters}
         answers[cue.key] = advise(cue, beliefs, rng)
-        reasons.append(explain(cue, beliefs))
+        reasons.append(explain(cue, beliefs, answers[cue.key]))
         transcript += code + "".join(f"{belief.asked}=\n" for belief in beliefs.values())
     return Reply(
         json.dumps({"rationale": " ".join(reasons), **answers}, default=str),

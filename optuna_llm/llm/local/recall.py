@@ -24,9 +24,7 @@ _KNOWN = 0.1  # after a name that means nothing, no value is this likely
 
 def opening(cue: Cue) -> str:
     """The code before each parameter. It shows no range, as the model would copy an end of it."""
-    # With no description, the names together tell the model what kind of estimator this is.
-    context = cue.context.strip() or f"Tuning a machine learning model: {', '.join(cue.space)}"
-    comment = f"# {_clip(context, _MAX_TEXT)}\n"
+    comment = f"# {_clip(cue.context, _MAX_TEXT)}\n"
     if cue.key == "weights":
         return f"{comment}# How much each search criterion should count\nweights = dict(\n"
     return f"{comment}# Best hyperparameters found after tuning\nbest_params = dict(\n"
