@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 import json
 from typing import Any
+from typing import Self
 
 from pydantic import BaseModel
 from pydantic import ValidationError
@@ -33,6 +34,10 @@ class ArtifactBriefing(Briefing):
     noun = "artifact"
     table_limit = 6000
     findings_limit = 6000  # Revising an artifact takes the failing cases, not just their count.
+
+    @classmethod
+    def of(cls, briefing: Briefing, name: str, kind: type[BaseModel]) -> Self:
+        return cls(briefing.snapshot, briefing.task, briefing.diagnostics, name, kind=kind)
 
     def subject(self) -> str:
         lines = [

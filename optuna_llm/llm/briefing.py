@@ -9,8 +9,6 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from optuna.trial import TrialState
-
 from optuna_llm.llm import fields
 from optuna_llm.llm import values
 from optuna_llm.llm.form import Field
@@ -104,7 +102,7 @@ class Briefing:
     def findings(self, main: Observation | None) -> str:
         """The ``main`` trial's diagnostics, and what differs in the latest trial and failure."""
         finished, limit = self.snapshot.finished, self._share(self.findings_limit)
-        failures = [t for t in finished[-10:] if t.state == TrialState.FAIL]
+        failures = [t for t in finished[-10:] if t.has_failed]
         known = self.diagnostics.lines(main) if main else []
         texts = {}
         for trial in dict.fromkeys([*failures[-1:], *finished[-1:]]):

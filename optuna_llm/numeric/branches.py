@@ -55,9 +55,7 @@ def _find_gate(domain: Domain, points: Array, used: Mask, column: int) -> _Gate 
             if not np.isin(off, on).any():
                 return _Gate(parent, on - 1e-9, on + 1e-9)
         elif not ((on[0] <= off) & (off <= on[-1])).any():
-            below, above = (
-                off[off < on[0]].max(initial=-np.inf),
-                off[off > on[-1]].min(initial=np.inf),
-            )
+            below = off[off < on[0]].max(initial=-np.inf)
+            above = off[off > on[-1]].min(initial=np.inf)
             return _Gate(parent, (on[:1] + below) / 2, (on[-1:] + above) / 2)
     return None

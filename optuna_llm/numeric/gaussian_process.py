@@ -130,10 +130,10 @@ def _matern(squared_distance: Array) -> tuple[Array, Array]:
 
 def _whitener(covariance: Array, noise: float) -> Array:
     """The inverse of the noisy covariance's Cholesky factor."""
-    noisy = covariance + np.diag(noise + 1e-9 * covariance.diagonal())
-    factor = scipy.linalg.cholesky(noisy.T, lower=True, overwrite_a=True, check_finite=False)
-    inverse: Array = scipy.linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-    return inverse
+    noisy = covariance.copy()
+    noisy.flat[:: len(noisy) + 1] += noise + 1e-9 * covariance.diagonal()
+    factor = np.linalg.cholesky(noisy)
+    return np.asarray(scipy.linalg.lapack.dtrtri(factor.T, overwrite_c=True)[0].T)
 
 
 def _surprise(

@@ -8,7 +8,7 @@ from threading import Lock
 
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
-# The limit holds for the whole process, so two that overlapped could leave it in force.
+# The limit holds for the whole process. Threads that take turns also fight less over the GIL.
 _lock = Lock()
 
 

@@ -109,14 +109,12 @@ class LLMAcquisitionSampler(LLMSampler):
         snapshot = briefing.snapshot
         if snapshot.current.number == 0:
             request = "Propose the configuration that you expect to do best."
-            return Form(
-                join(briefing.goal(), briefing.subject(), request), briefing.revision(None)
-            )
+            text = join(briefing.goal(), briefing.subject(), request)
+            return Form(text, briefing.revision(None))
         progress, situation = _progress(snapshot)
         weights = fields.weights(self._criteria, situation)
-        criteria = section(
-            "Criteria", "\n".join(f"- {c}: {_DEFINITIONS[c]}" for c in self._criteria)
-        )
+        definitions = "\n".join(f"- {c}: {_DEFINITIONS[c]}" for c in self._criteria)
+        criteria = section("Criteria", definitions)
         if not self._single_agent:
             return Form(join(briefing.goal(), progress, criteria, _WEIGH), weights)
         text = join(_landscape(briefing), progress, criteria, f"{_WEIGH} {_GENERATE}")
@@ -129,20 +127,20 @@ class LLMAcquisitionSampler(LLMSampler):
 
 
 def _landscape(briefing: Briefing) -> str:
-    best = briefing.snapshot.best
-    return join(briefing.goal(), briefing.subject(), briefing.history(), briefing.findings(best))
+    findings = briefing.findings(briefing.snapshot.best)
+    return join(briefing.goal(), briefing.subject(), briefing.history(), findings)
 
 
 def _progress(snapshot: Snapshot) -> tuple[str, str]:
     """A summary of the search, and the same in one coarse line for a small model."""
     front = Front()
     gains = [trial for trial in snapshot.finished if front.offer(trial)]
-    n_stalled = sum(not gains or trial.number > gains[-1].number for trial in snapshot.finished)
+    n_stalled = snapshot.finished[::-1].index(gains[-1]) if gains else len(snapshot.finished)
+    latest_gains = "; ".join(f"{t.result()} at trial {t.number}" for t in gains[-_N_RECENT:])
     lines = [
         f"{len(snapshot.finished)} trials have finished, over {len(snapshot.space)} parameters.",
         f"Trials since the last gain: {n_stalled}.",
-        "Latest gains: "
-        + "; ".join(f"{t.result()} at trial {t.number}" for t in gains[-_N_RECENT:]),
+        f"Latest gains: {latest_gains}",
         "Latest trials:",
     ]
     for trial in snapshot.finished[-_N_RECENT:]:

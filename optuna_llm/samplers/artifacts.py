@@ -18,6 +18,7 @@ from optuna_llm.study import records
 from optuna_llm.study import storage
 from optuna_llm.study.records import Record
 from optuna_llm.study.search_space import learn_space
+from optuna_llm.study.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -65,17 +66,9 @@ def suggest_artifact(
         )
     trials = sampler._history.read(trial.study)
     turn = sampler._open_turn(trial.study, trials, trials[trial.number], learn_space({}, trials))
-    briefing = ArtifactBriefing(
-        turn.snapshot, sampler._task, sampler._diagnostics, name, kind=kind
-    )
-    turn = replace(turn, briefing=briefing)
+    turn = replace(turn, briefing=ArtifactBriefing.of(turn.briefing, name, kind))
 
-    is_first = all(t.is_finished for t in turn.snapshot.trials if t.number < trial.number)
-    if (
-        initial is not None
-        and is_first
-        and all(name not in t.artifacts for t in turn.snapshot.trials)
-    ):
+    if initial is not None and _is_first(turn.snapshot, name):
         data, record = dump(kind.model_validate(initial)), Record("user")
     else:
         data, record = _revise(sampler, turn)
@@ -93,6 +86,14 @@ def get_artifact(trial: Trial | FrozenTrial, name: str, kind: type[T]) -> T:
     if (key := records.ARTIFACT_PREFIX + name) not in trial.user_attrs:
         raise KeyError(f"Trial {trial.number} has no artifact named {name!r}.")
     return kind.model_validate_json(json.dumps(trial.user_attrs[key]))
+
+
+def _is_first(snapshot: Snapshot, name: str) -> bool:
+    """Whether no other trial has the artifact, nor started earlier and may be about to."""
+    number = snapshot.current.number
+    return not any(
+        name in t.artifacts or (t.number < number and not t.is_finished) for t in snapshot.trials
+    )
 
 
 def _revise(sampler: ClimbingSampler, turn: Turn) -> tuple[Any, Record]:

@@ -11,6 +11,7 @@ from typing import Any
 from typing import TypedDict
 import warnings
 
+import numpy as np
 from optuna import Study
 from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
@@ -134,9 +135,7 @@ class LLMSampler(BaseSampler):
         """Return the prompt that the model would get if it were asked now. Nothing is sent."""
         trials = self._history.read(study)
         if not (space := learn_space(self._search_space, trials)):
-            raise ValueError(
-                "There is no space to describe yet. Run a trial or pass search_space."
-            )
+            raise ValueError("No parameter is known yet. Run a trial or pass search_space.")
         upcoming = create_trial(state=TrialState.RUNNING)
         upcoming.number = len(trials)
         (current,) = observe(study, [upcoming])
@@ -207,9 +206,11 @@ class LLMSampler(BaseSampler):
     def _open_turn(
         self, study: Study, trials: list[Observation], current: Observation, space: Space
     ) -> Turn:
-        snapshot = Snapshot(study, trials, current, space, self._seed)
+        # Seeding by trial number makes a resumed study continue as it would have.
+        rng = np.random.default_rng([self._seed, current.number, len(current.params)])
+        snapshot = Snapshot(study, self._history, trials, current, space, rng)
         briefing = Briefing(snapshot, self._task, self._diagnostics)
-        return Turn(briefing, self._history, self._model, self._budget, type(self).__name__)
+        return Turn(briefing, self._model, self._budget, type(self).__name__)
 
     def _decide(self, turn: Turn) -> Record:
         if not turn.snapshot.has_artifacts and search.is_exhausted(turn.snapshot.evidence):

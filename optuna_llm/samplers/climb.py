@@ -1,7 +1,8 @@
 """Where a propose-evaluate-accept run stands, replayed from its trials."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 from optuna_llm.study.front import Front
 from optuna_llm.study.observation import Observation
@@ -23,40 +24,31 @@ class Climb:
     Attributes:
         accepted: Whether each finished trial was accepted, by number.
         setbacks: Each completed attempt that was no gain, after the incumbent that it met.
-        rounds: The rounds that are full.
+        round_number: That of the open round, from 1.
         open_round: The attempts of the round that trial ``upcoming`` would join.
+        is_over: Whether the run has reached its plateau or its last round.
     """
 
-    def __init__(
-        self, trials: Sequence[Observation], rules: Rules, sampler: str, upcoming: int
-    ) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, sampler: str, upcoming: int) -> None:
+        self._rules, self._sampler, self._upcoming = rules, sampler, upcoming
+        self._n_skipped = 0
         self.front = Front()
         self.accepted: dict[int, bool] = {}
         self.setbacks: list[tuple[Observation, Observation]] = []
-        self.rounds: list[list[Observation]] = []
+        self.round_number = 1
         self.open_round: list[Observation] = []
+        self.is_over = False
+
+    def replay(self, trials: Iterable[Observation], *, past_the_end: bool) -> Self:
         for trial in trials:
-            attempt = trial.number < upcoming and is_attempt(trial, sampler)
+            if self.is_over and not past_the_end:
+                break
+            attempt = trial.number < self._upcoming and is_attempt(trial, self._sampler)
             if trial.is_finished:
                 self._judge(trial, attempt)
             if attempt:
                 self._enter(trial)
-
-    @property
-    def round_number(self) -> int:
-        return len(self.rounds) + 1
-
-    @property
-    def is_over(self) -> bool:
-        skipped = "".join(
-            "s" if all(self.accepted.get(t.number) is False for t in attempts) else "."
-            for attempts in self.rounds
-        )
-        n_skips, n_rounds = self._rules.n_skips, self._rules.n_rounds
-        return bool(
-            (n_skips and "s" * n_skips in skipped) or (n_rounds and len(self.rounds) >= n_rounds)
-        )
+        return self
 
     @property
     def verdicts(self) -> dict[int, str]:
@@ -75,8 +67,15 @@ class Climb:
         self.open_round.append(trial)
         is_won = self.accepted.get(trial.number) and not self._rules.side_by_side
         if is_won or len(self.open_round) == self._rules.n_attempts:
-            self.rounds.append(self.open_round)
-            self.open_round = []
+            self._close_round()
+
+    def _close_round(self) -> None:
+        is_skipped = all(self.accepted.get(trial.number) is False for trial in self.open_round)
+        self._n_skipped = self._n_skipped + 1 if is_skipped else 0
+        if self._n_skipped == self._rules.n_skips or self.round_number == self._rules.n_rounds:
+            self.is_over = True
+        self.round_number += 1
+        self.open_round = []
 
 
 def is_attempt(trial: Observation, sampler: str) -> bool:

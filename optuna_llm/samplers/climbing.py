@@ -18,6 +18,7 @@ from optuna_llm.samplers.climb import Climb
 from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climb import is_attempt
 from optuna_llm.samplers.turn import Turn
+from optuna_llm.samplers.turn import proposal
 from optuna_llm.space import Space
 from optuna_llm.study import storage
 from optuna_llm.study.observation import Observation
@@ -34,7 +35,7 @@ class ClimbingSampler(LLMSampler):
         self._on_plateau = check_choice("on_plateau", on_plateau, OnPlateau)
 
     def _propose(self, turn: Turn) -> Record:
-        climb = self._replay(turn.snapshot)
+        climb = self._replay(turn.snapshot, past_the_end=False)
         if climb.is_over:
             record = turn.search()
             return replace(record, rationale=f"The model's rounds are over. {record.rationale}")
@@ -44,7 +45,7 @@ class ClimbingSampler(LLMSampler):
     def _revise(self, turn: Turn, climb: Climb) -> tuple[Any, Record]:
         """A new configuration or artifact, whichever the turn's briefing describes."""
         answer = turn.ask(self._request(turn.briefing, climb))
-        return answer[turn.briefing.noun], revision_record(answer, climb.front.incumbent)
+        return answer[turn.briefing.noun], proposal(answer["rationale"], climb.front.incumbent)
 
     def _form(self, briefing: Briefing) -> Form:
         return self._request(briefing, self._replay(briefing.snapshot))
@@ -70,11 +71,13 @@ class ClimbingSampler(LLMSampler):
         # With only artifacts, there is no numeric search to continue with.
         if self._on_plateau == "stop" or (turn.snapshot.has_artifacts and not trial.params):
             trials = sorted([*turn.snapshot.trials, trial], key=lambda t: t.number)
-            if Climb(trials, self._rules, turn.sampler, len(trials)).is_over:
+            climb = Climb(self._rules, turn.sampler, len(trials))
+            if climb.replay(trials, past_the_end=False).is_over:
                 storage.stop(study)
 
-    def _replay(self, snapshot: Snapshot) -> Climb:
-        return Climb(snapshot.trials, self._rules, type(self).__name__, snapshot.current.number)
+    def _replay(self, snapshot: Snapshot, *, past_the_end: bool = True) -> Climb:
+        climb = Climb(self._rules, type(self).__name__, snapshot.current.number)
+        return climb.replay(snapshot.trials, past_the_end=past_the_end)
 
 
 def investigation(
@@ -83,26 +86,13 @@ def investigation(
     """The Investigator's prompt (section 2.5)."""
     noun = briefing.noun
     if incumbent:
-        best = section(
-            f"Incumbent: trial {incumbent.number}, {incumbent.result()}", briefing.show(incumbent)
-        )
+        title = f"Incumbent: trial {incumbent.number}, {incumbent.result()}"
+        best = section(title, briefing.show(incumbent))
         request = (
             f"Diagnose what holds the incumbent back, and propose a whole new {noun} to beat it. "
             "Change as much as the evidence supports, and do not retry what was rejected."
         )
     else:
         best, request = "", f"Propose the {noun} that you expect to do best."
-    history = briefing.history(climb.verdicts)
-    return join(
-        briefing.goal(),
-        briefing.subject(),
-        history,
-        best,
-        briefing.findings(incumbent),
-        *notes,
-        request,
-    )
-
-
-def revision_record(answer: dict[str, Any], incumbent: Observation | None) -> Record:
-    return Record("model", answer["rationale"], incumbent=incumbent.number if incumbent else None)
+    history, findings = briefing.history(climb.verdicts), briefing.findings(incumbent)
+    return join(briefing.goal(), briefing.subject(), history, best, findings, *notes, request)

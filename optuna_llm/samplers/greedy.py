@@ -20,8 +20,8 @@ from optuna_llm.samplers.climb import Climb
 from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climbing import ClimbingSampler
 from optuna_llm.samplers.climbing import investigation
-from optuna_llm.samplers.climbing import revision_record
 from optuna_llm.samplers.turn import Turn
+from optuna_llm.samplers.turn import proposal
 from optuna_llm.space import Configuration
 from optuna_llm.study.front import Front
 from optuna_llm.study.observation import Observation
@@ -71,7 +71,8 @@ class LLMGreedySampler(ClimbingSampler):
         if self._advisor and incumbent:
             advice = {briefing.name: self._consult_advisor(turn, climb, incumbent)}
         answer = turn.ask(self._request(briefing, climb, advice.get(briefing.name)))
-        return answer[briefing.noun], replace(revision_record(answer, incumbent), advice=advice)
+        record = replace(proposal(answer["rationale"], incumbent), advice=advice)
+        return answer[briefing.noun], record
 
     def _request(
         self, briefing: Briefing, climb: Climb, advice: dict[str, Any] | None = None

@@ -1,5 +1,6 @@
 """The recommended sampler: the model advises, and a numeric search checks and refines."""
 
+from dataclasses import replace
 from datetime import timedelta
 import math
 
@@ -9,6 +10,7 @@ from optuna_llm.llm.briefing import join
 from optuna_llm.llm.form import Form
 from optuna_llm.samplers.base import LLMSampler
 from optuna_llm.samplers.turn import Turn
+from optuna_llm.samplers.turn import proposal
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
@@ -47,27 +49,22 @@ class LLMGuidedSampler(LLMSampler):
     """
 
     def _propose(self, turn: Turn) -> Record:
-        snapshot = turn.snapshot
-        consultations = [
-            t for t in snapshot.consultations if _counts_as_advice(t, snapshot.current)
-        ]
+        snapshot, current = turn.snapshot, turn.snapshot.current
+        consultations = [t for t in snapshot.consultations if _counts_as_advice(t, current)]
         if not consultations or _is_due(snapshot, consultations):
             answer = turn.ask(self._form(turn.briefing))
             first, *reserve = answer["configurations"]
-            incumbent = snapshot.best.number if snapshot.best else None
-            return Record(
-                "model", answer["rationale"], params=first, reserve=reserve, incumbent=incumbent
-            )
+            record = proposal(answer["rationale"], snapshot.best)
+            return replace(record, params=first, reserve=reserve)
         return _from_reserve(snapshot, consultations[-1]) or turn.search()
 
     def _form(self, briefing: Briefing) -> Form:
         snapshot = briefing.snapshot
+        verdicts = {t.number: "your advice" for t in snapshot.trials if t.source == "model"}
         text = join(
             briefing.goal(),
             briefing.subject(),
-            briefing.history(
-                {t.number: "your advice" for t in snapshot.trials if t.source == "model"}
-            ),
+            briefing.history(verdicts),
             briefing.findings(snapshot.best),
             _LATER_REQUEST if len(snapshot.finished) > _PATIENCE else _FIRST_REQUEST,
         )
@@ -109,5 +106,5 @@ def _from_reserve(snapshot: Snapshot, advice: Observation) -> Record | None:
         if params.keys() >= snapshot.space.keys() and snapshot.is_new(params):
             reason = advice.record.rationale
             rationale = f"An alternative to trial {advice.number}, whose reason was: {reason}"
-            return Record("model", rationale, params=params, incumbent=snapshot.ranked[0].number)
+            return replace(proposal(rationale, snapshot.best), params=params)
     return None

@@ -26,7 +26,7 @@ def claim(turn: Turn, name: str) -> Any:
     for _ in range(N_CLAIMS):
         value = _choose(before, name)
         turn.write(replace(record, late=record.late | {name: value}))
-        now = turn.look_again(before)
+        now = before.refreshed()
         if _is_taken(before, name, value) or not _is_taken(now, name, value):
             break
         before = now

@@ -21,7 +21,7 @@ from optuna_llm.llm.question import Reply
 from optuna_llm.numeric import search
 from optuna_llm.study import records
 from optuna_llm.study import storage
-from optuna_llm.study.history import History
+from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Call
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
@@ -52,7 +52,6 @@ NO_ANSWER = (ModelError, BackingOff, BudgetSpent)
 @dataclass
 class Turn:
     briefing: Briefing
-    history: History
     model: Model
     budget: Budget | None
     sampler: str
@@ -93,15 +92,12 @@ class Turn:
     def write(self, record: Record) -> None:
         self.writer.write_record(replace(record, sampler=self.sampler))
 
-    def look_again(self, before: Snapshot) -> Snapshot:
-        return before.updated(self.history.read(before.study))
-
     def claim(self, record: Record) -> Record:
         """Store a proposal, then check that no other worker has made the same one meanwhile."""
         before, earlier = self.snapshot, self.snapshot.current.record
         for _ in range(N_CLAIMS):
             self.write(claimed := record.following(earlier))
-            now = self.look_again(before)
+            now = before.refreshed()
             if now is before or now.is_new(record.params) or not before.is_new(record.params):
                 break
             # Not the best point, which every worker that lost would go for again.
@@ -156,7 +152,7 @@ class Turn:
                 raise BudgetSpent
         self.writer.write_call(len(self._calls), call)
         if self.budget:
-            trials = self.history.read(self.snapshot.study)
+            trials = self.snapshot.history.read(self.snapshot.study)
             if not self.budget.covers([call for trial in trials for call in trial.calls]):
                 self.writer.write_call(len(self._calls), None)
                 raise BudgetSpent
@@ -165,6 +161,11 @@ class Turn:
         self.writer.write_call(len(self._calls), call)
         self._calls.append(call)
         self.writer.show(**records.usage(self._calls))
+
+
+def proposal(rationale: str, incumbent: Observation | None) -> Record:
+    """The record of a model's choice that sets out to beat ``incumbent``."""
+    return Record("model", rationale, incumbent=incumbent.number if incumbent else None)
 
 
 def _to_call(question: Question, reply: Reply, error: str | None) -> Call:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from optuna.distributions import CategoricalDistribution
-from optuna.trial import TrialState
 
 from optuna_llm.numeric.branches import Branches
 from optuna_llm.numeric.domain import Array
@@ -25,31 +24,28 @@ _N_RECENT = 25
 def gather(
     space: Space,
     finished: Sequence[Observation],
-    running: Sequence[Observation],
+    points: Array,
     losses: Array,
+    running: Sequence[Observation],
     pinned: Configuration,
 ) -> tuple[Evidence, Branches]:
-    points = space.encode([t.params for t in finished])
-    drawn = space.encode([t.params for t in running])
-    branches = Branches(
-        space.domain,
-        np.concatenate(
-            [points[_show_their_branch(finished)], drawn[~np.isnan(drawn).all(axis=1)]]
-        ),
-    )
+    """``points`` and ``losses`` are those of the ``finished`` trials."""
+    points, drawn = points.copy(), space.encode([t.params for t in running])
+    telling = points[_show_their_branch(finished)], drawn[~np.isnan(drawn).all(axis=1)]
+    branches = Branches(space.domain, np.concatenate(telling))
 
     def whole(trials: Sequence[Observation], known: Array) -> Array:
         """An interrupted trial's point would else stand for a whole region."""
         planned = encode_unchecked(space, [space.centre | t.planned for t in trials])
         return np.where(np.isnan(known), branches.view(planned), known)
 
-    if failed := [i for i, t in enumerate(finished) if t.state == TrialState.FAIL]:
+    if failed := [i for i, t in enumerate(finished) if t.has_failed]:
         points[failed] = whole([finished[i] for i in failed], points[failed])
     for column in branches.added:
         points[np.isnan(points[:, column]), column] = 0.5
 
     aliases = list(_aliases(space, finished))
-    rows = [*range(len(points)), *(index for index, _ in aliases)]
+    rows = np.append(np.arange(len(points)), [index for index, _ in aliases]).astype(int)
     constraints = scores.largest_constraints(finished)
     evidence = Evidence(
         domain=space.domain,

@@ -1,12 +1,17 @@
 """Reading a study's trials, again and again."""
 
+from itertools import takewhile
 from itertools import zip_longest
+import operator
 from threading import Lock
 from typing import Any
 
+import numpy as np
 from optuna import Study
 from optuna.trial import FrozenTrial
 
+from optuna_llm.numeric.domain import Array
+from optuna_llm.space import Space
 from optuna_llm.study import storage
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.observation import sign
@@ -29,6 +34,7 @@ class History:
         self._lock = Lock()
         self._source: object = None
         self._trials: list[Observation] = []
+        self._encoded: tuple[Space, list[Observation], Array] = Space({}), [], np.empty((0, 0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return History, ()
@@ -50,3 +56,14 @@ class History:
             if self._source == storage.identify(study) and number < len(self._trials):
                 return self._trials
         return self.read(study)
+
+    def encode(self, space: Space, trials: list[Observation]) -> Array:
+        """The trials' points. Those of the last call serve for as long as the two agree."""
+        last_space, last_trials, last_points = self._encoded
+        if list(space.items()) != list(last_space.items()):
+            last_trials, last_points = [], space.encode([])
+        n_known = sum(takewhile(bool, map(operator.is_, trials, last_trials)))
+        new = space.encode([trial.params for trial in trials[n_known:]])
+        points = np.concatenate([last_points[:n_known], new])
+        self._encoded = space, trials, points
+        return points

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 import math
 import operator
+import sys
 from typing import Any
 
 from optuna.study import StudyDirection
@@ -31,6 +32,7 @@ class Observation:
         self.signs = signs
         self.has_started = trial.state != TrialState.WAITING
         self.is_complete = trial.state == TrialState.COMPLETE
+        self.has_failed = trial.state == TrialState.FAIL
         self.is_finished = trial.state.is_finished()
 
     @cached_property
@@ -57,6 +59,11 @@ class Observation:
             for key, value in self.trial.user_attrs.items()
             if str(key).startswith(records.ARTIFACT_PREFIX)
         }
+
+    @cached_property
+    def branch(self) -> str:
+        """Equal for trials that used the same parameters, and quick to compare."""
+        return sys.intern(repr(list(self.params)))
 
     @property
     def fixed(self) -> Configuration:

@@ -17,12 +17,14 @@ _N_RECENT = 12
 def learn_space(declared: Mapping[str, BaseDistribution], trials: Sequence[Observation]) -> Space:
     """Every branch's parameters, each with the range that the objective gave it last."""
     space = dict(declared)
-    for trial in trials:
+    latest = {trial.branch: trial for trial in trials}.values()
+    # Once for the names, in their order of appearance, and once for their latest ranges.
+    for trial in (*latest, *sorted(latest, key=lambda trial: trial.number)):
         space.update(trial.distributions)
-    for name, latest in space.items():
-        if isinstance(latest, FloatDistribution | IntDistribution) and is_dependent(name, trials):
+    for name, d in space.items():
+        if isinstance(d, FloatDistribution | IntDistribution) and is_dependent(name, trials):
             lows, highs = zip(*_ranges(name, trials), strict=True)
-            space[name] = type(latest)(min(lows), max(highs), log=latest.log, step=latest.step)  # type: ignore[arg-type]
+            space[name] = type(d)(min(lows), max(highs), log=d.log, step=d.step)  # type: ignore[arg-type]
     return Space(space)
 
 

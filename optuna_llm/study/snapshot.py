@@ -16,6 +16,7 @@ from optuna_llm.study import scores
 from optuna_llm.study import storage
 from optuna_llm.study.evidence import encode_unchecked
 from optuna_llm.study.evidence import gather
+from optuna_llm.study.history import History
 from optuna_llm.study.observation import Observation
 
 
@@ -31,27 +32,28 @@ class Snapshot:
     def __init__(
         self,
         study: Study,
+        history: History,
         trials: list[Observation],
         current: Observation,
         space: Space,
-        seed: int,
+        rng: np.random.Generator,
     ) -> None:
         self.study = study
-        self.space = space
+        self.history = history
         self.current = current
+        self.space = space
+        self.rng = rng
         others = trials[: current.number] + trials[current.number + 1 :]
         self.trials = [t for t in others if t.has_started]
         self.finished = [t for t in others if t.is_finished and (t.params or t.artifacts)]
-        # Seeding by trial number makes a resumed study continue as it would have.
-        self.rng = np.random.default_rng([seed, current.number, len(current.params)])
 
-    def updated(self, trials: list[Observation]) -> "Snapshot":
-        """This snapshot if no other worker can have written since, and else one of ``trials``."""
+    def refreshed(self) -> "Snapshot":
+        """This snapshot if no other worker can have written since, and else a new one."""
+        trials = self.history.read(self.study)
         if len(trials) == len(self.trials) + 1 and all(t.is_finished for t in self.trials):
             return self
-        snapshot = Snapshot(self.study, trials, trials[self.current.number], self.space, 0)
-        snapshot.rng = self.rng
-        return snapshot
+        current = trials[self.current.number]
+        return Snapshot(self.study, self.history, trials, current, self.space, self.rng)
 
     @cached_property
     def running(self) -> list[Observation]:
@@ -81,9 +83,8 @@ class Snapshot:
     @cached_property
     def conditional(self) -> set[str]:
         """The parameters that some completed trial did without."""
-        return set(self.space) - set(self.space).intersection(
-            *(t.params for t in self.finished if t.is_complete)
-        )
+        branches = {t.branch: t.params for t in self.finished if t.is_complete}.values()
+        return {name for name in self.space if not all(name in params for params in branches)}
 
     @cached_property
     def has_artifacts(self) -> bool:
@@ -118,7 +119,8 @@ class Snapshot:
 
     @cached_property
     def _gathered(self) -> tuple[Evidence, Branches]:
-        return gather(self.space, self.finished, self.running, self._losses, self.pinned)
+        points = self.history.encode(self.space, self.finished)
+        return gather(self.space, self.finished, points, self._losses, self.running, self.pinned)
 
     @cached_property
     def _losses(self) -> Array:
