@@ -6,9 +6,12 @@ import math
 import numpy as np
 
 from optuna_llm.numeric.domain import Array
+from optuna_llm.numeric.domain import Mask
 from optuna_llm.study.observation import Observation
 
 _FAILED = 1.1  # just past the worst result, on a scale where results span [0, 1]
+_UTOPIA = 0.03  # how far beyond the best values a trial aims, where the front spans [0, 1]
+_MAX_FRONT = 32  # trials that measure the front, which keeps the time linear
 
 
 def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Array:
@@ -16,7 +19,8 @@ def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Ar
     losses = np.full(len(trials), _FAILED)
     scored = [i for i, t in enumerate(trials) if t.is_scored]
     if scored:
-        losses[scored] = _scalarise(np.array([trials[i].losses for i in scored]), rng)
+        feasible = np.array([trials[i].violation == 0 for i in scored])
+        losses[scored] = _scalarise(np.array([trials[i].losses for i in scored]), feasible, rng)
     if pruned := [i for i, trial in enumerate(trials) if trial.was_outrun]:
         pruned.sort(key=lambda i: _pruning_order(trials[i]))
         median = np.median(losses[scored]) if scored else 0.0
@@ -34,14 +38,38 @@ def largest_constraints(trials: Sequence[Observation]) -> Array | None:
     return np.where(barren, bound, np.nan_to_num(largest, nan=-bound).clip(-bound, bound))
 
 
-def _scalarise(losses: Array, rng: np.random.Generator) -> Array:
+def _scalarise(losses: Array, feasible: Mask, rng: np.random.Generator) -> Array:
     losses = np.column_stack([_to_unit_range(column) for column in losses.T])
     if losses.shape[1] == 1:
         return losses[:, 0]
-    # ParEGO (Knowles, 2006): each trial aims at its own part of the Pareto front.
-    typical = np.median(losses, axis=0)
-    weighted = losses / np.where(typical > 0, typical, 1) * rng.dirichlet(np.ones(len(typical)))
+    # ParEGO (Knowles, 2006): each trial aims at its own part of the Pareto front, from a utopian
+    # point (Steuer and Choo, 1983).
+    losses = _to_front_range(losses, losses[feasible] if feasible.any() else losses)
+    weighted = (losses + _UTOPIA) * rng.dirichlet(np.ones(losses.shape[1]))
     return _to_unit_range(weighted.max(axis=1) + 0.05 * weighted.sum(axis=1))
+
+
+def _to_front_range(losses: Array, eligible: Array) -> Array:
+    """0 at the front's ideal point and 1 at its nadir point (Miettinen, 1999, section 2.4).
+
+    Dominated trials cannot move those, however bad or many. Where the front has no extent,
+    the median trial stands in for the nadir.
+    """
+    ideal = eligible.min(axis=0)
+    extent, typical = _nadir(eligible) - ideal, np.median(eligible, axis=0) - ideal
+    scale = np.select([extent > 0, typical > 0], [extent, typical], 1)
+    return np.asarray((losses - ideal) / scale.clip(1e-300))  # so that no ratio overflows
+
+
+def _nadir(losses: Array) -> Array:
+    """The worst of each objective on the Pareto front, which is read from its ends inwards."""
+    rest = losses[np.lexsort(losses.T)].T  # so that the first of a tie is not dominated
+    front: list[Array] = []
+    while rest.size and len(front) < _MAX_FRONT:
+        best = rest[:, rest[len(front) % len(rest)].argmin()]
+        front.append(best)
+        rest = rest.compress((rest < best[:, None]).any(axis=0), axis=1)
+    return np.asarray(np.max(front, axis=0))
 
 
 def _to_unit_range(losses: Array) -> Array:
