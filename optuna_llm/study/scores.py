@@ -50,7 +50,7 @@ def _scalarise(losses: Array, feasible: Mask, rng: np.random.Generator) -> Array
 
 
 def _to_front_range(losses: Array, eligible: Array) -> Array:
-    """0 at the front's ideal point and 1 at its nadir point (Miettinen, 1999, section 2.4).
+    """0 at the front's ideal point and 1 at its nadir point.
 
     Dominated trials cannot move those, however bad or many. Where the front has no extent,
     the median trial stands in for the nadir.
