@@ -26,6 +26,7 @@ from optuna_llm import suggest_artifact
 from optuna_llm.reporting import dashboard
 from optuna_llm.study import dashboard_attrs
 from optuna_llm.study.history import History
+from optuna_llm.study.history import observe
 from optuna_llm.visualization import plot_comparison
 from optuna_llm.visualization import plot_proposals
 from optuna_llm.visualization import plot_weights
@@ -212,7 +213,7 @@ def long_study(n_trials):
 
 def test_a_long_study_has_a_small_chart_that_is_seldom_written(monkeypatch):
     study = long_study(5000)
-    trials = study.get_trials(deepcopy=False)
+    trials = observe(study)
     for n_trials in (500, 5000):
         shorter = study if n_trials == 5000 else long_study(n_trials)
         dashboard.publish(shorter, trials[n_trials - 1], History())
@@ -236,7 +237,7 @@ def test_a_chart_is_whole_after_every_single_write(monkeypatch):
         sizes.append(len(chart(study)["data"]))
 
     monkeypatch.setattr(study._storage, "set_study_system_attr", write_and_read)
-    dashboard.publish(study, study.trials[-1], History())
+    dashboard.publish(study, observe(study)[-1], History())
     dashboard_attrs.write_chart(study, {"data": []})
     assert sizes == [4, 0]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from collections.abc import Sequence
+import gc
 from itertools import product
 import time
 
@@ -51,6 +52,7 @@ def _time_cell(problem: Problem, n_past: int, url: str | None) -> dict[str, floa
 
 def time_trials(study: Study, problem: Problem, n_trials: int, seconds: float | None) -> float:
     """Mean milliseconds a trial on the wall clock, Optuna's and the storage's included."""
+    gc.collect()  # or one sampler would pay for what making the history left behind
     n_before, start = len(study.get_trials(deepcopy=False)), time.perf_counter()
     study.optimize(problem, n_trials, timeout=seconds, n_jobs=problem.n_jobs)
     elapsed = time.perf_counter() - start

@@ -102,10 +102,10 @@ def _read_points(trials: Sequence[Observation], objective: int) -> list[_Point]:
     points, best = [], math.inf
     for trial in trials:
         if trial.is_finished:
-            value, attrs = _value(trial, objective), trial.trial.user_attrs
+            value = _value(trial, objective)
             loss = math.inf if isinstance(value, str) else value * trial.signs[objective]
-            source, is_accepted = attrs.get("llm:source", _NO_SOURCE), attrs.get("llm:accepted")
-            points.append(_Point(trial.number, source, value, loss < best, bool(is_accepted)))
+            source = trial.trial.user_attrs.get("llm:source", _NO_SOURCE)
+            points.append(_Point(trial.number, source, value, loss < best, trial.is_accepted))
             best = min(best, loss)
     return points
 

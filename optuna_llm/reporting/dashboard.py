@@ -1,44 +1,32 @@
 """What optuna-dashboard shows beyond the columns: a note on a trial, and a chart on the study."""
 
-import copy
-
 from optuna import Study
-from optuna.trial import FrozenTrial
 
 from optuna_llm.reporting import charts
 from optuna_llm.reporting.notes import note
 from optuna_llm.study import dashboard_attrs
 from optuna_llm.study.history import History
-from optuna_llm.study.history import observe
 from optuna_llm.study.observation import Observation
 
 _MAX_POINTS = 500  # so that a chart fits the 64 kB of a MySQL attr
 
 
-def publish(study: Study, ended: FrozenTrial, history: History) -> None:
+def publish(study: Study, ended: Observation, history: History) -> None:
     """Bring the dashboard up to date with a trial whose result is about to be stored."""
-    (trial,) = observe(study, [ended])
-    if trial.record and trial.source == "model":
-        number = trial.record.incumbent
+    if ended.record and ended.source == "model":
+        number = ended.record.incumbent
         incumbent = None if number is None else history.recall(study, number)[number]
-        dashboard_attrs.prepend_note(study, ended, note(trial, incumbent))
+        dashboard_attrs.prepend_note(study, ended.trial, note(ended, incumbent))
     if _is_chart_due(study, ended.number + 1):
-        dashboard_attrs.write_chart(study, _chart(study, _with_result(study, ended, history)))
+        trials = list(history.read_others(study, ended.number))
+        trials[ended.number] = ended
+        dashboard_attrs.write_chart(study, _chart(study, trials))
 
 
 def _chart(study: Study, trials: list[Observation]) -> charts.Chart:
     if (weights := charts.weights(trials, _MAX_POINTS))["data"]:
         return weights
     return charts.proposals(trials, charts.value_names(study)[0], max_points=_MAX_POINTS)
-
-
-def _with_result(study: Study, ended: FrozenTrial, history: History) -> list[Observation]:
-    """Only the storage has the trial's latest attrs, and only ``ended`` has its result."""
-    trials = list(history.read(study))
-    trial = copy.copy(trials[ended.number].trial)
-    trial.state, trial.values = ended.state, ended.values
-    (trials[ended.number],) = observe(study, [trial])
-    return trials
 
 
 def _is_chart_due(study: Study, n_trials: int) -> bool:

@@ -41,8 +41,7 @@ def _row(trial: Observation, by_number: dict[int, Observation]) -> dict[str, str
 
 
 def _result(trial: Observation) -> Html:
-    is_accepted = trial.trial.user_attrs.get("llm:accepted")
-    return join(trial.result(), tag("small", "accepted") if is_accepted else "")
+    return join(trial.result(), tag("small", "accepted") if trial.is_accepted else "")
 
 
 def _configuration(trial: Observation, incumbent: Observation | None) -> Html:

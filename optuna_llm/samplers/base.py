@@ -189,8 +189,9 @@ class LLMSampler(BaseSampler):
         if trial.params or records.read_record(trial):
             ended = copy.copy(trial)
             ended.state, ended.values = state, values
-            self._conclude(study, *observe(study, [ended]))
-            publish(study, ended, self._history)
+            (observed,) = observe(study, [ended])
+            self._conclude(study, observed)
+            publish(study, observed, self._history)
 
     def _connect(
         self, model: "ModelLike | None", base_url: str | None, timeout: float | None

@@ -59,14 +59,15 @@ class ClimbingSampler(LLMSampler):
         return False
 
     def _conclude(self, study: Study, trial: Observation) -> None:
-        turn = self._open_turn(study, self._history.read(study), trial, Space({}))
+        others = self._history.read_others(study, trial.number)
+        turn = self._open_turn(study, others, trial, Space({}))
         climb = self._replay(turn.snapshot)
-        accepted = climb.front.is_gain(trial)
+        trial.is_accepted = climb.front.is_gain(trial)
         tolerated = is_attempt(trial, turn.sampler) and self._tolerates(turn, climb, trial)
-        if trial.record and tolerated and not accepted:
-            accepted, trial.record = True, replace(trial.record, tolerated=True)
+        if trial.record and tolerated and not trial.is_accepted:
+            trial.is_accepted, trial.record = True, replace(trial.record, tolerated=True)
             turn.write(trial.record)
-        turn.writer.show(accepted=int(accepted))
+        turn.writer.show(accepted=int(trial.is_accepted))
 
         # With only artifacts, there is no numeric search to continue with.
         if self._on_plateau == "stop" or (turn.snapshot.has_artifacts and not trial.params):

@@ -57,6 +57,13 @@ class History:
                 return self._trials
         return self.read(study)
 
+    def read_others(self, study: Study, number: int) -> list[Observation]:
+        """Like :meth:`read`, but trial ``number`` may be out of date. Quick for a lone worker."""
+        trials = self.recall(study, number)
+        if any(not t.is_finished and t.number != number for t in trials):
+            return self.read(study)
+        return self.read(study) if storage.has_trial(study, len(trials)) else trials
+
     def encode(self, space: Space, trials: list[Observation]) -> Array:
         """The trials' points. Those of the last call serve for as long as the two agree."""
         last_space, last_trials, last_points = self._encoded

@@ -53,6 +53,11 @@ class Observation:
         return self.record.source if self.record else None
 
     @cached_property
+    def is_accepted(self) -> bool:
+        """The verdict of a sampler's acceptance rule as the trial ended."""
+        return bool(self.trial.user_attrs.get(f"{records.PREFIX}accepted"))
+
+    @cached_property
     def artifacts(self) -> dict[str, Any]:
         return {
             key.removeprefix(records.ARTIFACT_PREFIX): value

@@ -49,11 +49,10 @@ class Snapshot:
 
     def refreshed(self) -> "Snapshot":
         """This snapshot if no other worker can have written since, and else a new one."""
-        trials = self.history.read(self.study)
+        trials = self.history.read_others(self.study, self.current.number)
         if len(trials) == len(self.trials) + 1 and all(t.is_finished for t in self.trials):
             return self
-        current = trials[self.current.number]
-        return Snapshot(self.study, self.history, trials, current, self.space, self.rng)
+        return Snapshot(self.study, self.history, trials, self.current, self.space, self.rng)
 
     @cached_property
     def running(self) -> list[Observation]:

@@ -25,6 +25,17 @@ def read_trials(study: Study) -> list[FrozenTrial]:
     return study._storage.get_all_trials(study._study_id, deepcopy=False)
 
 
+def has_trial(study: Study, number: int) -> bool:
+    """A database answers this in a tenth of the time that it takes to read its trials."""
+    if not (database := _database(study)):
+        return number < len(read_trials(study))
+    try:
+        database.get_trial_id_from_study_id_trial_number(study._study_id, number)
+    except KeyError:
+        return False
+    return True
+
+
 def identify(study: Study) -> object:
     """Equal for a study and its stand-ins."""
     return study._storage, study._study_id
@@ -32,8 +43,7 @@ def identify(study: Study) -> object:
 
 def read_study_attrs(study: Study, *keys: str) -> dict[str, Any]:
     """Some system attrs. Optuna would fetch them all from a database, with every trial's note."""
-    backend = getattr(study._storage, "_backend", None)
-    if not isinstance(backend, RDBStorage):
+    if not (database := _database(study)):
         attrs = study._storage.get_study_system_attrs(study._study_id)
         return {key: attrs[key] for key in keys if key in attrs}
 
@@ -41,7 +51,7 @@ def read_study_attrs(study: Study, *keys: str) -> dict[str, Any]:
     from sqlalchemy import select  # as slow to import as Optuna, which also puts it off
 
     wanted = Attr.study_id == study._study_id, Attr.key.in_(keys)
-    with backend.engine.connect() as connection:
+    with database.engine.connect() as connection:
         rows = connection.execute(select(Attr.key, Attr.value_json).where(*wanted))
         return {key: json.loads(text) for key, text in rows}
 
@@ -58,6 +68,11 @@ def read_partially_fixed(study: Study) -> dict[str, Any]:
 def stop(study: Study) -> None:
     with suppress(RuntimeError):  # Under ask and tell there is no loop to stop.
         study.stop()
+
+
+def _database(study: Study) -> RDBStorage | None:
+    backend = getattr(study._storage, "_backend", None)
+    return backend if isinstance(backend, RDBStorage) else None
 
 
 class TrialWriter:

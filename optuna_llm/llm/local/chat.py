@@ -21,14 +21,13 @@ def chat(runtime: Runtime, question: Question) -> Reply:
         seed=question.seed % 2**31,
     )
     choice, usage = response["choices"][0], response["usage"]
+    is_cut_off = choice["finish_reason"] == "length"
     return Reply(
         choice["message"]["content"] or "",
         input_tokens=usage["prompt_tokens"],
         output_tokens=usage["completion_tokens"],
         cost_usd=0.0,
-        flaw="the reply was cut off for its length"
-        if choice["finish_reason"] == "length"
-        else None,
+        flaw="the reply was cut off for its length" if is_cut_off else None,
     )
 
 

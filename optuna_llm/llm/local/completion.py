@@ -29,10 +29,8 @@ def complete(runtime: Runtime, question: Question) -> Reply:
     reasons, transcript = [], ""
     for cue in question.cues:
         code = opening(cue)
-        parameters = tqdm(
-            cue.space.items(), "Asking the model", leave=False, disable=None, delay=1
-        )
-        beliefs = {name: reader.belief(code, name, d) for name, d in parameters}
+        names = tqdm(cue.space, "Asking the model", leave=False, disable=None, delay=1)
+        beliefs = {name: reader.belief(code, name, cue.space[name]) for name in names}
         answers[cue.key] = advise(cue, beliefs, rng)
         reasons.append(explain(cue, beliefs, answers[cue.key]))
         transcript += code + "".join(f"{belief.asked}=\n" for belief in beliefs.values())
