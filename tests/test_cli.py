@@ -85,7 +85,17 @@ def test_a_guarded_study_gives_its_direction(project, arguments, better, capsys)
     assert f"{better} is better" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("calls", [["direction=args.aim"], ["**kw"], ['direction="maximize"', ""]])
+@pytest.mark.parametrize(
+    "calls",
+    [
+        ["direction=args.aim"],
+        ["direction=way(maximize=False)"],
+        ["direction=aim if wide else StudyDirection.MAXIMIZE"],
+        ["**options"],
+        ['direction="maximize"', ""],
+        ['direction="maximize").optimize(accuracy'],
+    ],
+)
 def test_an_unclear_direction_is_asked_for(project, calls, capsys):
     guard(project, *calls)
     with pytest.raises(SystemExit, match="Give --direction"):

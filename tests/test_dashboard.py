@@ -282,3 +282,20 @@ def test_plot_comparison_takes_a_result_or_its_studies():
     figure = plot_comparison(result.studies["random"].values())
     assert [trace.name for trace in figure.data if trace.name] == ["random"]
     assert {trace.name for trace in plot_comparison(result).data} >= {"tpe", "random"}
+
+
+def test_a_note_is_up_to_date_when_one_worker_asks_and_another_tells(sqlite):
+    space = {"x": optuna.distributions.FloatDistribution(0, 100)}
+
+    def worker():
+        sampler = LLMGuidedSampler(model=Script([{"x": 10}, {"x": 20}]), search_space=space)
+        return optuna.create_study(
+            storage=sqlite, study_name="s", sampler=sampler, load_if_exists=True
+        )
+
+    asker, teller = worker(), worker()
+    asker.ask(space), asker.ask(space)
+    teller.tell(1, 50), teller.tell(0, 10)
+    asker.ask(space)
+    teller.tell(2, 20)
+    assert "(result: 10 → 20)" in notes(asker)[2]

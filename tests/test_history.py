@@ -77,3 +77,13 @@ def test_only_the_search_is_held_to_one_blas_thread(monkeypatch):
     with threadpoolctl.threadpool_limits(2, "blas"):
         run(LLMGuidedSampler(model=random_model), bowl, 6)
         assert (seen, blas_threads()) == ({1}, {2})
+
+
+def test_objectives_in_other_threads_keep_their_blas_threads(monkeypatch):
+    limits = []
+    monkeypatch.setattr(
+        threadpoolctl.ThreadpoolController, "limit", lambda *_, **kw: limits.append(kw)
+    )
+    study = run(LLMGuidedSampler(model=random_model), bowl, 12, n_jobs=3)
+    assert "numeric" in [trial.user_attrs["llm:source"] for trial in study.trials[5:]]
+    assert limits == []

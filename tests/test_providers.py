@@ -666,7 +666,11 @@ class TestFunctions:
 
 @pytest.mark.parametrize(
     ("advisor", "is_beside"),
-    [(f"openai:{MODELS['openai']}", True), (f"anthropic:{MODELS['anthropic']}", False)],
+    [
+        (f"openai:{MODELS['openai']}", True),
+        (f"anthropic:{MODELS['anthropic']}", False),
+        (MODELS["anthropic"], False),
+    ],
 )
 def test_an_advisor_shares_the_server_unless_it_has_another_provider(
     provider, elsewhere, monkeypatch, advisor, is_beside

@@ -1,6 +1,7 @@
-"""A study stored by a released version must keep opening. Never regenerate the fixture."""
+"""A study stored by a released version must keep opening. Never regenerate the fixtures."""
 
 from pathlib import Path
+import pickle
 import shutil
 
 import optuna
@@ -16,11 +17,14 @@ from optuna_llm import get_calls
 from tests.fakes import Script
 from tests.fakes import column
 from tests.fakes import line
+from tests.fakes import run
+
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture
 def load(tmp_path):
-    path = shutil.copy(Path(__file__).parent / "fixtures" / "format-1.log", tmp_path)
+    path = shutil.copy(FIXTURES / "format-1.log", tmp_path)
     storage = JournalStorage(JournalFileBackend(path))
     return lambda name, sampler: optuna.load_study(
         study_name=name, storage=storage, sampler=sampler
@@ -62,3 +66,11 @@ def test_a_newer_format_is_refused(load):
     study.add_trial(optuna.create_trial(value=0, system_attrs=future))
     with pytest.raises(ValueError, match="newer optuna-llm"):
         study.optimize(line, n_trials=1)
+
+
+def test_the_sampler_in_a_pickled_study_goes_on():
+    """Pickling is how a study in memory is saved."""
+    for sampler in pickle.loads((FIXTURES / "samplers-0.1.0.pickle").read_bytes()):
+        study = run(sampler, line, 5)
+        assert any(get_calls(trial) for trial in study.trials)
+        assert "fallback" not in column(study, "source")

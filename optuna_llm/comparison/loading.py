@@ -1,15 +1,15 @@
 """Finding the objective that a command line names."""
 
 import ast
-from collections.abc import Iterator
 from contextlib import suppress
 import importlib.util
 import inspect
+import linecache
 from pathlib import Path
+import re
 import sys
 from types import ModuleType
 from typing import Any
-from typing import get_args
 from unittest.mock import patch
 
 import optuna
@@ -17,6 +17,14 @@ import optuna
 from optuna_llm.comparison.entry import Direction
 from optuna_llm.comparison.running import Objective
 from optuna_llm.comparison.running import quiet_optuna
+
+_DIRECTIONS: dict[str, Direction] = {
+    "": "minimize",
+    "'minimize'": "minimize",
+    "MINIMIZE": "minimize",
+    "'maximize'": "maximize",
+    "MAXIMIZE": "maximize",
+}
 
 
 class _OwnStudyStarts(BaseException):
@@ -42,18 +50,29 @@ def load_objective(target: str) -> tuple[Objective, set[Direction | None]]:
         own = [f"{source}:{n}" for n, f in functions if f.__module__ == module.__name__]
         hint = f"Try {' or '.join(own)}" if own else "Define it at the top level, above any study."
         raise ValueError(f"{source} has no function named {name!r}. {hint}")
-    return objective, {direction} if direction else set(_written_directions(module))
+    return objective, {direction} if direction else _written_directions(module, name)
 
 
-def _written_directions(module: ModuleType) -> Iterator[Direction | None]:
+def _written_directions(module: ModuleType, name: str) -> set[Direction | None]:
     """Most scripts make their study under ``if __name__ == "__main__"``, which is not run."""
-    for call in ast.walk(ast.parse(inspect.getsource(module))):
-        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("create_study"):
-            # Without a name it is `**options`, which may hold anything.
-            given = [k.value for k in call.keywords if k.arg in ("direction", "directions", None)]
-            text = "".join(map(ast.unparse, given)).lower() or "minimize"
-            named = [direction for direction in get_args(Direction) if direction in text]
-            yield named[0] if len(named) == 1 else None
+    tree = ast.parse("".join(linecache.getlines(module.__file__ or "")))
+    directions = {_direction(call) for call in _calls(tree, "create_study")}
+    tuned = [ast.unparse(first) for call in _calls(tree, "optimize") for first in call.args[:1]]
+    if "maximize" in directions and set(tuned) - {name}:  # That may be for another function.
+        directions.add(None)
+    return directions
+
+
+def _calls(tree: ast.AST, function: str) -> list[ast.Call]:
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return [call for call in calls if ast.unparse(call.func).split(".")[-1] == function]
+
+
+def _direction(create_study: ast.Call) -> Direction | None:
+    # A keyword without a name is `**options`, which may hold anything.
+    given = [k.value for k in create_study.keywords if k.arg in ("direction", "directions", None)]
+    written = "".join(map(ast.unparse, given)).strip("[]")
+    return _DIRECTIONS.get(re.sub(r"^[\w.]*StudyDirection\.", "", written))
 
 
 def _find_module(source: str) -> ModuleType:

@@ -20,7 +20,7 @@ _PROVIDER_BY_FAMILY = {"gpt": "openai", "claude": "anthropic"}
 
 def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
     name = _with_provider(name, base_url)
-    provider = provider_of(name, base_url)
+    provider = name.partition(":")[0]
     options = _access(name, provider, base_url)
     options |= {"timeout": timeout, "max_retries": 0}
     try:
@@ -40,8 +40,12 @@ def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
         ) from None
 
 
-def provider_of(name: str, base_url: str | None) -> str:
-    return _with_provider(name, base_url).partition(":")[0]
+def named_provider(name: str) -> str | None:
+    """The provider that a name gives or implies. A server's own name has none."""
+    prefix, colon, _ = name.partition(":")
+    if colon and _is_provider(prefix):
+        return prefix
+    return _PROVIDER_BY_FAMILY.get(name.partition("-")[0])
 
 
 def _access(name: str, provider: str, base_url: str | None) -> dict[str, Any]:
@@ -65,7 +69,7 @@ def _with_provider(name: str, base_url: str | None) -> str:
     prefix, colon, _ = name.partition(":")
     if colon and _is_provider(prefix):
         return name
-    provider = "openai" if base_url else _PROVIDER_BY_FAMILY.get(name.partition("-")[0])
+    provider = "openai" if base_url else named_provider(name)
     return f"{provider}:{name}" if provider else name
 
 

@@ -57,8 +57,8 @@ def server_of(second: ModelLike, first: "ModelLike | None", base_url: str | None
     first = _or_default(first)
     if not (isinstance(first, str) and isinstance(second, str)) or second.startswith("local:"):
         return None
-    providers = {clients.provider_of(name.strip(), base_url) for name in (first, second)}
-    return base_url if len(providers) == 1 else None
+    provider = clients.named_provider(second.strip())
+    return base_url if provider in (None, clients.named_provider(first.strip())) else None
 
 
 def _or_default(model: "ModelLike | None") -> ModelLike:

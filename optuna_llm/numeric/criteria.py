@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from optuna_llm.numeric.blas import one_thread
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.numeric.gaussian_process import GaussianProcess
 from optuna_llm.numeric.gaussian_process import squared_gaps
 from optuna_llm.numeric.region import MAX_TRIALS
-from optuna_llm.numeric.threads import one_thread
 
 
 @one_thread()

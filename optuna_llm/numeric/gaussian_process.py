@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import scipy  # loads its parts on first use, which keeps our own import quick
 
+from optuna_llm.numeric.blas import matmul
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
 
@@ -62,7 +63,7 @@ class GaussianProcess:
         """The mean and standard deviation of the noiseless target at each point."""
         whitener, whitened_targets = self._posterior
         coordinates, _ = parts = _split(self.domain, points)
-        whitened = self._covariance(parts) @ whitener.T
+        whitened = matmul(self._covariance(parts), whitener.T)
         prior = self.signal + _trend(self.domain, np.vecdot(coordinates, coordinates), 0)
         variance = prior - np.vecdot(whitened, whitened)
         return whitened @ whitened_targets, np.sqrt(np.maximum(variance, 1e-12))
@@ -112,7 +113,7 @@ def _distance_and_trend(
         differs = a_labels[:, axis, None] != b_labels[:, axis]
         distance += relevance[axis] * differs
         n_differences += differs
-    return distance, _trend(domain, a @ b.T, n_differences)
+    return distance, _trend(domain, matmul(a, b.T), n_differences)
 
 
 def _trend(domain: Domain, products: Array, n_differences: Array | int) -> Array:
@@ -147,7 +148,7 @@ def _surprise(
     pairs = gaps.reshape(-1, len(relevance))
     correlation, slope = _matern((pairs @ relevance).reshape(trend.shape))
     whitener = _whitener(signal * correlation + trend, noise)
-    precision = whitener.T @ whitener
+    precision = matmul(whitener.T, whitener)
     alpha = precision @ targets
     value = targets @ alpha / 2 - np.log(whitener.diagonal()).sum()
     outer = precision - alpha[:, None] * alpha

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from optuna_llm.numeric.blas import matmul
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Mask
 from optuna_llm.numeric.evidence import Evidence
@@ -14,7 +15,7 @@ def repeats(candidates: Array, evidence: Evidence) -> Mask:
     tried = evidence.tried
     # Comparing weighted sums first leaves few pairs to compare in full.
     weights, sums, slack = evidence.checksums
-    gaps = np.abs(np.where(np.isnan(candidates), 0, candidates) @ weights - sums)
+    gaps = np.abs(matmul(np.where(np.isnan(candidates), 0, candidates), weights) - sums)
     candidate, trial = np.nonzero(gaps <= _TOLERANCE * slack)
 
     repeated = np.zeros(len(candidates), dtype=bool)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from optuna_llm.numeric.acquisition import fit_acquisition
+from optuna_llm.numeric.blas import one_thread
 from optuna_llm.numeric.candidates import best_new
 from optuna_llm.numeric.candidates import draw
 from optuna_llm.numeric.candidates import draw_new
@@ -18,7 +19,6 @@ from optuna_llm.numeric.novelty import is_exhausted
 from optuna_llm.numeric.novelty import repeats
 from optuna_llm.numeric.region import MAX_TRIALS
 from optuna_llm.numeric.region import Region
-from optuna_llm.numeric.threads import one_thread
 
 __all__ = ["View", "fill_space", "identity", "is_exhausted", "propose", "repeats", "shortlist"]
 

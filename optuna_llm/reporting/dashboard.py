@@ -15,7 +15,7 @@ def publish(study: Study, ended: Observation, history: History) -> None:
     """Bring the dashboard up to date with a trial whose result is about to be stored."""
     if ended.record and ended.source == "model":
         number = ended.record.incumbent
-        incumbent = None if number is None else history.recall(study, number)[number]
+        incumbent = None if number is None else history.read_others(study, ended.number)[number]
         dashboard_attrs.prepend_note(study, ended.trial, note(ended, incumbent))
     if _is_chart_due(study, ended.number + 1):
         trials = list(history.read_others(study, ended.number))

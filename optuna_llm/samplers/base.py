@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from collections.abc import Sequence
 import copy
 from dataclasses import replace
+from functools import cached_property
 import secrets
 from typing import Any
 from typing import TypedDict
@@ -44,7 +45,6 @@ from optuna_llm.study import records
 from optuna_llm.study import storage
 from optuna_llm.study.diagnostics import Diagnostics
 from optuna_llm.study.history import History
-from optuna_llm.study.history import observe
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.search_space import learn_space
@@ -69,8 +69,8 @@ class Options(TypedDict, total=False):
 class LLMSampler(BaseSampler):
     """The base of all five samplers, which take these arguments.
 
-    A sampler keeps no state: each decision follows from the stored trials. So a study can be
-    resumed, or shared by threads, processes and machines, like any other.
+    Each decision follows from the stored trials alone. So a study can be resumed, or shared by
+    threads, processes and machines, like any other.
 
     Args:
         model: ``"anthropic:..."``, ``"openai:..."`` or another LangChain provider string;
@@ -118,7 +118,13 @@ class LLMSampler(BaseSampler):
         self._on_error = check_choice("on_error", on_error, OnError)
         self._seed = secrets.randbits(64) if seed is None else int(seed) % 2**64
         self._model = self._connect(model, base_url, timeout)
-        self._history = History()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_history"}
+
+    @cached_property
+    def _history(self) -> History:
+        return History()
 
     @abstractmethod
     def _propose(self, turn: Turn) -> Record:
@@ -138,7 +144,7 @@ class LLMSampler(BaseSampler):
             raise ValueError("No parameter is known yet. Run a trial or pass search_space.")
         upcoming = create_trial(state=TrialState.RUNNING)
         upcoming.number = len(trials)
-        (current,) = observe(study, [upcoming])
+        current = Observation.of(study, upcoming)
         return self._form(self._open_turn(study, trials, current, space).briefing).prompt
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
@@ -189,7 +195,7 @@ class LLMSampler(BaseSampler):
         if trial.params or records.read_record(trial):
             ended = copy.copy(trial)
             ended.state, ended.values = state, values
-            (observed,) = observe(study, [ended])
+            observed = Observation.of(study, ended)
             self._conclude(study, observed)
             publish(study, observed, self._history)
 

@@ -61,15 +61,14 @@ class Diagnostics:
     def __init__(self, shown: bool | Collection[str]) -> None:
         if not isinstance(shown, bool | Collection):
             raise TypeError(f"diagnostics takes True, False or a list of names. Got {shown!r}.")
-        listed = [shown] if isinstance(shown, str) else shown
-        self._shown = listed if isinstance(listed, bool) else tuple(listed)
+        self._shown = [shown] if isinstance(shown, str) else shown
         self._announced: set[str] = set()
 
     def lines(self, trial: Observation) -> list[str]:
         """One line for each attr that the model may see."""
         if self._shown is False:
             return []
-        lines, withheld = _summarise(trial, None if self._shown is True else self._shown)
+        lines, withheld = _summarise(trial, None if self._shown is True else tuple(self._shown))
         self._announce(withheld)
         return lines
 

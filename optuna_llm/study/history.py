@@ -4,58 +4,48 @@ from itertools import takewhile
 from itertools import zip_longest
 import operator
 from threading import Lock
-from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.trial import FrozenTrial
 
 from optuna_llm.numeric.domain import Array
 from optuna_llm.space import Space
 from optuna_llm.study import storage
 from optuna_llm.study.observation import Observation
-from optuna_llm.study.observation import sign
 
 
-def observe(study: Study, trials: list[FrozenTrial] | None = None) -> list[Observation]:
-    """The given trials, or all of the study's."""
-    signs = [sign(direction) for direction in study.directions]
-    return [Observation(trial, signs) for trial in trials or storage.read_trials(study)]
+def observe(study: Study) -> list[Observation]:
+    """Every trial as of now, by number."""
+    return History().read(study)
 
 
 class History:
-    """Like :func:`observe`, but what was worked out about a finished trial is kept.
+    """A cache of what has been worked out about finished trials, which never change.
 
-    It is only a cache: a finished trial never changes, and is reused only while the storage
-    returns the very same object.
+    It cannot go stale: a trial is reused only while the storage returns the very same object.
     """
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._source: object = None
-        self._trials: list[Observation] = []
+        self._last: tuple[object, list[Observation]] = None, []
         self._encoded: tuple[Space, list[Observation], Array] = Space({}), [], np.empty((0, 0))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return History, ()
 
     def read(self, study: Study) -> list[Observation]:
         """Every trial as of now, by number."""
         with self._lock:  # or an older reading could replace a newer one
-            stored = storage.read_trials(study)
-            self._source = storage.identify(study)
-            self._trials = [
-                old if old and old.trial is new and old.is_finished else observe(study, [new])[0]
-                for new, old in zip_longest(stored, self._trials[: len(stored)])
+            stored, (_, known) = storage.read_trials(study), self._last
+            trials = [
+                old if old and old.trial is new and old.is_finished else Observation.of(study, new)
+                for new, old in zip_longest(stored, known[: len(stored)])
             ]
-            return self._trials
+            self._last = storage.identify(study), trials
+            return trials
 
     def recall(self, study: Study, number: int) -> list[Observation]:
-        """The last reading if it reaches trial ``number``, which saves a database a query."""
-        with self._lock:
-            if self._source == storage.identify(study) and number < len(self._trials):
-                return self._trials
-        return self.read(study)
+        """The last reading, if it reaches trial ``number``."""
+        source, trials = self._last
+        is_usable = source == storage.identify(study) and number < len(trials)
+        return trials if is_usable else self.read(study)
 
     def read_others(self, study: Study, number: int) -> list[Observation]:
         """Like :meth:`read`, but trial ``number`` may be out of date. Quick for a lone worker."""

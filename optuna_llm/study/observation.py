@@ -6,7 +6,9 @@ import math
 import operator
 import sys
 from typing import Any
+from typing import Self
 
+from optuna import Study
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial
 from optuna.trial import TrialState
@@ -34,6 +36,10 @@ class Observation:
         self.is_complete = trial.state == TrialState.COMPLETE
         self.has_failed = trial.state == TrialState.FAIL
         self.is_finished = trial.state.is_finished()
+
+    @classmethod
+    def of(cls, study: Study, trial: FrozenTrial) -> Self:
+        return cls(trial, [sign(direction) for direction in study.directions])
 
     @cached_property
     def record(self) -> records.Record | None:

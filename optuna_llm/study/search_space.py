@@ -18,8 +18,9 @@ def learn_space(declared: Mapping[str, BaseDistribution], trials: Sequence[Obser
     """Every branch's parameters, each with the range that the objective gave it last."""
     space = dict(declared)
     latest = {trial.branch: trial for trial in trials}.values()
-    # Once for the names, in their order of appearance, and once for their latest ranges.
-    for trial in (*latest, *sorted(latest, key=lambda trial: trial.number)):
+    for trial in latest:  # the names, in their order of appearance
+        space.update(trial.distributions)
+    for trial in sorted(latest, key=lambda trial: trial.number):  # and their latest ranges
         space.update(trial.distributions)
     for name, d in space.items():
         if isinstance(d, FloatDistribution | IntDistribution) and is_dependent(name, trials):
