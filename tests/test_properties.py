@@ -1,6 +1,7 @@
 """Any space and any reply give a valid configuration or a clean fallback."""
 
 import json
+import math
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from tests.fakes import SAMPLERS
 from tests.fakes import column
 from tests.fakes import n_distinct
 from tests.fakes import random_model
+from tests.fakes import run
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
@@ -97,3 +99,10 @@ def test_a_finite_space_is_covered_without_repeats(sampler_class, highs, seed):
     size = min(2 ** highs.count(1) * 3 ** highs.count(2), 12)
     study = explore(sampler_class(model=random_model, seed=seed), space, size)
     assert n_distinct(study.trials) == size
+
+
+def test_a_range_of_two_neighbouring_floats_on_a_log_scale(sampler_class):
+    high = math.nextafter(9, 10)
+    sampler = sampler_class(model=random_model, seed=0)
+    study = run(sampler, lambda trial: trial.suggest_float("x", 9, high, log=True), 8)
+    assert {trial.value for trial in study.trials} <= {9, high}

@@ -21,7 +21,7 @@ def draw_new(evidence: Evidence, rng: np.random.Generator, n: int) -> Array:
     new = keep_new(points, evidence)
     if len(new) or (gap := find_gap(evidence)) is None:
         return new
-    return _pin(points, gap)
+    return keep_new(_pin(points, gap), evidence)  # Even a continuous range can run out of floats.
 
 
 def mutate(

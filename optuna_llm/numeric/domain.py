@@ -53,7 +53,8 @@ class Domain:
     @cached_property
     def _extent(self) -> tuple[Array, Array]:
         start = self._scale(self.low - self.step / 2)
-        return start, self._scale(self.high + self.step / 2) - start
+        width = self._scale(self.high + self.step / 2) - start
+        return start, np.where(width > 0, width, 1)  # Neighbouring floats can share a logarithm.
 
     def _scale(self, values: Array) -> Array:
         return np.asarray(np.log(values, out=values.copy(), where=self.log))
