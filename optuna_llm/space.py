@@ -114,13 +114,6 @@ def nearest(distribution: FloatDistribution | IntDistribution, value: float) -> 
     return float(min(max(float(f"{value:.{digits}g}"), low), high))
 
 
-def count_values(distribution: BaseDistribution) -> float:
-    """How many values a range holds. Without a step, that is one or infinitely many."""
-    if isinstance(distribution, FloatDistribution | IntDistribution) and distribution.step:
-        return round((distribution.high - distribution.low) / distribution.step) + 1
-    return 1 if distribution.single() else math.inf
-
-
 def is_number(value: Any) -> bool:
     return (
         isinstance(value, (float, int, np.number))

@@ -66,10 +66,10 @@ def _access(name: str, provider: str, base_url: str | None) -> dict[str, Any]:
 
 def _with_provider(name: str, base_url: str | None) -> str:
     """A server's own names, such as ``"llama3:8b"``, are asked for in OpenAI's protocol."""
-    prefix, colon, _ = name.partition(":")
-    if colon and _is_provider(prefix):
+    named = named_provider(name)
+    if named and name.startswith(f"{named}:"):
         return name
-    provider = "openai" if base_url else named_provider(name)
+    provider = "openai" if base_url else named
     return f"{provider}:{name}" if provider else name
 
 

@@ -8,7 +8,6 @@ from string import Template
 import optuna
 from optuna import Study
 from optuna.storages import BaseStorage
-from optuna.trial import TrialState
 
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import CONFIDENCE
@@ -66,7 +65,7 @@ def _comparison(comparison: Comparison) -> Html:
 
 
 def _study(study: Study, is_open: bool) -> Html:
-    trials = [t for t in observe(study) if t.state != TrialState.WAITING]
+    trials = [t for t in observe(study) if t.has_started]
     names = charts.value_names(study)
     figures = [charts.proposals(trials, name, index) for index, name in enumerate(names)]
     figures.append(charts.weights(trials))

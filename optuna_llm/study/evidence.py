@@ -12,7 +12,6 @@ from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
-from optuna_llm.space import count_values
 from optuna_llm.space import is_number
 from optuna_llm.study import scores
 from optuna_llm.study.observation import Observation
@@ -90,6 +89,7 @@ def _aliases(space: Space, trials: Sequence[Observation]) -> Iterator[tuple[int,
             if trial.is_complete and name in trial.params:
                 rest = {k: v for k, v in trial.params.items() if k != name}
                 (values := tried[repr(rest)]).add(trial.params[name])
+                narrower = Space({name: trial.distributions[name]})
                 # With every value of the narrower range tried, any proposal leads to one of them.
-                if len(values) >= count_values(trial.distributions[name]):
+                if len(values) >= narrower.domain.n_values.prod():
                     yield index, rest
