@@ -6,6 +6,7 @@ from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.errors import OptunaLLMWarning
 from optuna_llm.llm.budget import Budget
+from optuna_llm.prompts.diagnostics import report_cv
 from optuna_llm.samplers.acquisition import LLMAcquisitionSampler
 from optuna_llm.samplers.annealing import LLMAnnealingSampler
 from optuna_llm.samplers.artifacts import get_artifact
@@ -14,7 +15,6 @@ from optuna_llm.samplers.base import LLMSampler
 from optuna_llm.samplers.greedy import LLMGreedySampler
 from optuna_llm.samplers.guided import LLMGuidedSampler
 from optuna_llm.samplers.opro import OPROLiteSampler
-from optuna_llm.study.diagnostics import report_cv
 from optuna_llm.study.records import get_calls
 
 __all__ = [

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from optuna import Study
 
 from optuna_llm.comparison import Comparison
-from optuna_llm.reporting import charts
+from optuna_llm.dashboard import charts
 from optuna_llm.study.history import observe
 
 if TYPE_CHECKING:

@@ -200,10 +200,12 @@ def public_callables():
 
 
 def bare_signature(function):
-    if inspect.isclass(function) and "__init__" not in vars(function):
-        return "(**options)"  # those of its base
     parameters = inspect.signature(function).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    if inspect.isclass(function) and optuna_llm.LLMSampler in function.__mro__[1:]:
+        common = inspect.signature(optuna_llm.LLMSampler).parameters  # listed once, as **options
+        options = inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD)
+        bare = [*(p for p in bare if p.name not in common), options]
     return str(inspect.Signature(bare))
 
 

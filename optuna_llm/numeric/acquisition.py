@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import scipy  # loads its parts on first use, which keeps our own import quick
 
+from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
-from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.numeric.gaussian_process import GaussianProcess
 from optuna_llm.numeric.region import MAX_TRIALS
 from optuna_llm.numeric.region import Region
@@ -14,25 +14,25 @@ from optuna_llm.numeric.region import Region
 Acquisition = Callable[[Array], Array]
 
 
-def fit_acquisition(evidence: Evidence, region: Region) -> Acquisition:
+def fit_acquisition(data: SearchData, region: Region) -> Acquisition:
     """The logarithm of expected improvement times the probability of being feasible."""
-    points = region.zoom_in(evidence.points[region.trials])
-    pending = region.zoom_in(evidence.pending[-MAX_TRIALS:])
+    points = region.zoom_in(data.points[region.trials])
+    pending = region.zoom_in(data.pending[-MAX_TRIALS:])
 
     def fit(targets: Array) -> GaussianProcess:
-        process = GaussianProcess.fit(evidence.domain, points, targets)
+        process = GaussianProcess.fit(data.domain, points, targets)
         if not len(pending):
             return process
         # Assume that pending trials will disappoint, so that parallel workers spread out.
         mean, std = process.predict(pending)
         return process.assuming(pending, mean + std)
 
-    targets = _warp(evidence.losses[region.trials])
-    violations = evidence.violations[region.trials]
+    targets = _warp(data.losses[region.trials])
+    violations = data.violations[region.trials]
     loss = fit(targets) if violations[0] == 0 else None  # feasibility comes first
     constraint = None
-    if evidence.constraints is not None and violations.any():
-        constraint = fit(_squash(evidence.constraints[region.trials]))
+    if data.constraints is not None and violations.any():
+        constraint = fit(_squash(data.constraints[region.trials]))
 
     def acquisition(candidates: Array) -> Array:
         candidates = region.zoom_in(candidates)

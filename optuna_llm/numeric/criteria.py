@@ -3,21 +3,21 @@
 import numpy as np
 
 from optuna_llm.numeric.blas import one_thread
+from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
-from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.numeric.gaussian_process import GaussianProcess
 from optuna_llm.numeric.gaussian_process import squared_gaps
 from optuna_llm.numeric.region import MAX_TRIALS
 
 
 @one_thread()
-def score_criteria(candidates: Array, evidence: Evidence) -> dict[str, Array]:
+def score_criteria(candidates: Array, data: SearchData) -> dict[str, Array]:
     """Each criterion for each candidate, scaled so that the candidates span [0, 1]."""
-    gaps = squared_gaps(evidence.domain, candidates, evidence.tried[-MAX_TRIALS:])
+    gaps = squared_gaps(data.domain, candidates, data.tried[-MAX_TRIALS:])
     distances = np.sqrt(gaps.sum(axis=2))
     density = np.exp(-((distances / (np.median(distances) or 1)) ** 2)).mean(axis=1)
     criteria = {
-        "exploitation": -_predict_rank(candidates, evidence),
+        "exploitation": -_predict_rank(candidates, data),
         "informativeness": distances.min(axis=1),
         "diversity": distances.mean(axis=1),
         "representativeness": density,
@@ -25,9 +25,9 @@ def score_criteria(candidates: Array, evidence: Evidence) -> dict[str, Array]:
     return {name: (v - v.min()) / (np.ptp(v) or 1) for name, v in criteria.items()}
 
 
-def _predict_rank(candidates: Array, evidence: Evidence) -> Array:
-    best = evidence.ranking[:MAX_TRIALS]
+def _predict_rank(candidates: Array, data: SearchData) -> Array:
+    best = data.ranking[:MAX_TRIALS]
     ranks = np.linspace(-1.7, 1.7, len(best))  # of about unit variance
     # Fitted hyperparameters would take longer, and pick no better among so few candidates.
-    process = GaussianProcess.typical(evidence.domain, evidence.points[best], ranks)
+    process = GaussianProcess.typical(data.domain, data.points[best], ranks)
     return process.predict(candidates)[0]

@@ -50,7 +50,7 @@ class GaussianProcess:
             return np.asarray(medians * np.exp(spreads * z.clip(-7, 7)))
 
         def cost(z: Array) -> tuple[float, Array]:
-            value, gradient = _surprise(hyperparameters(z), gaps, trend, targets)
+            value, gradient = _negative_log_likelihood(hyperparameters(z), gaps, trend, targets)
             return value + float(z @ z) / 2, gradient * spreads + z
 
         z = scipy.optimize.minimize(
@@ -137,7 +137,7 @@ def _whitener(covariance: Array, noise: float) -> Array:
     return np.asarray(scipy.linalg.lapack.dtrtri(factor.T, overwrite_c=True)[0].T)
 
 
-def _surprise(
+def _negative_log_likelihood(
     hyperparameters: Array, gaps: Array, trend: Array, targets: Array
 ) -> tuple[float, Array]:
     """The negative log likelihood, and its gradient by the hyperparameters' logarithms.

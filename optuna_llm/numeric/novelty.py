@@ -3,18 +3,18 @@
 import numpy as np
 
 from optuna_llm.numeric.blas import matmul
+from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Mask
-from optuna_llm.numeric.evidence import Evidence
 
 _TOLERANCE = 1e-9
 
 
-def repeats(candidates: Array, evidence: Evidence) -> Mask:
+def repeats(candidates: Array, data: SearchData) -> Mask:
     """Whether each candidate equals a finished or pending trial on all that the trial used."""
-    tried = evidence.tried
+    tried = data.tried
     # Comparing weighted sums first leaves few pairs to compare in full.
-    weights, sums, slack = evidence.checksums
+    weights, sums, slack = data.checksums
     gaps = np.abs(matmul(np.where(np.isnan(candidates), 0, candidates), weights) - sums)
     candidate, trial = np.nonzero(gaps <= _TOLERANCE * slack)
 
@@ -23,26 +23,26 @@ def repeats(candidates: Array, evidence: Evidence) -> Mask:
     return repeated
 
 
-def has_untried_choice(candidates: Array, evidence: Evidence) -> Mask:
+def has_untried_choice(candidates: Array, data: SearchData) -> Mask:
     """Whether each candidate uses a category that no trial has."""
     untried = np.zeros(len(candidates), dtype=bool)
-    for axis in np.flatnonzero(evidence.domain.unordered):
+    for axis in np.flatnonzero(data.domain.unordered):
         choices = candidates[:, axis]
-        untried |= ~np.isnan(choices) & ~np.isin(choices, evidence.tried[:, axis])
+        untried |= ~np.isnan(choices) & ~np.isin(choices, data.tried[:, axis])
     return untried
 
 
-def is_exhausted(evidence: Evidence) -> bool:
+def is_exhausted(data: SearchData) -> bool:
     """Whether every configuration that has the pinned coordinates has been tried."""
-    tried, n_values = evidence.tried, evidence.domain.n_values[np.isnan(evidence.pinned)]
+    tried, n_values = data.tried, data.domain.n_values[np.isnan(data.pinned)]
     if not np.isnan(tried).any() and np.log(n_values).sum() > np.log(len(tried) + 1):
         return False  # the usual case, which needs no search
-    return find_gap(evidence) is None
+    return find_gap(data) is None
 
 
-def find_gap(evidence: Evidence) -> Array | None:
+def find_gap(data: SearchData) -> Array | None:
     """Coordinates that make a point new whatever fills their NaNs, if there are any."""
-    domain, tried, pinned = evidence.domain, evidence.tried, evidence.pinned
+    domain, tried, pinned = data.domain, data.tried, data.pinned
     free = np.isnan(pinned)
     # A trial rules out nothing if it is off the pins or the grid, or used a continuous value.
     grid = np.where(domain.step > 0, domain.snap(tried), np.nan)

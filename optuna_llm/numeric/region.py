@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
-from optuna_llm.numeric.evidence import Evidence
 
 MAX_TRIALS = 100  # that a process learns from, since it takes cubic time
 
@@ -21,16 +21,16 @@ class Region:
     trials: NDArray[np.intp]
 
     @classmethod
-    def whole(cls, evidence: Evidence) -> Self:
+    def whole(cls, data: SearchData) -> Self:
         """Of a long history, keep the best trials and the latest."""
-        d, half = len(evidence.domain), MAX_TRIALS // 2
-        best, rest = evidence.ranking[:half], evidence.ranking[half:]
+        d, half = len(data.domain), MAX_TRIALS // 2
+        best, rest = data.ranking[:half], data.ranking[half:]
         return cls(np.zeros(d), np.ones(d), np.concatenate([best, np.sort(rest)[-half:]]))
 
     @classmethod
-    def around_best(cls, evidence: Evidence) -> Self:
+    def around_best(cls, data: SearchData) -> Self:
         """A trust region that needs no state: it shrinks on each axis as the best trials agree."""
-        domain, points = evidence.domain, evidence.points[evidence.ranking]
+        domain, points = data.domain, data.points[data.ranking]
         centre = np.nan_to_num(points[0], nan=0.5).clip(0, 1)
         offsets = np.nan_to_num(np.abs(points - points[0]))
         offsets = np.where(domain.unordered, (offsets > 0) / 2, offsets)
@@ -43,7 +43,7 @@ class Region:
         low, high = (centre - radius).clip(0, 1), (centre + radius).clip(0, 1)
 
         nearest = np.argsort(np.vecdot(offsets, offsets), kind="stable")
-        return cls(low, high - low, evidence.ranking[nearest[: min(3 * n_elite, MAX_TRIALS)]])
+        return cls(low, high - low, data.ranking[nearest[: min(3 * n_elite, MAX_TRIALS)]])
 
     def zoom_in(self, points: Array) -> Array:
         """The points in coordinates where the box is the unit cube."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from optuna_llm.reporting.changes import changes
+from optuna_llm.dashboard.changes import changes
 from optuna_llm.reporting.markup import Html
 from optuna_llm.reporting.markup import fold
 from optuna_llm.reporting.markup import join

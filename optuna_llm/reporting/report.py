@@ -13,7 +13,7 @@ from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import CONFIDENCE
 from optuna_llm.comparison.summary import KEY
 from optuna_llm.comparison.table import NOTHING
-from optuna_llm.reporting import charts
+from optuna_llm.dashboard import charts
 from optuna_llm.reporting.decisions import decisions
 from optuna_llm.reporting.decisions import expense
 from optuna_llm.reporting.markup import Html

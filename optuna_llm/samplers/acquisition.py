@@ -1,22 +1,21 @@
 """Multi-Agent LLMs for Adaptive Acquisition in Bayesian Optimization (arXiv:2603.28959), 3.2."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
-from typing import Unpack
 
 import numpy as np
 
-from optuna_llm.llm import fields
-from optuna_llm.llm.briefing import Briefing
-from optuna_llm.llm.briefing import join
-from optuna_llm.llm.briefing import section
-from optuna_llm.llm.form import Form
 from optuna_llm.numeric import search
 from optuna_llm.numeric.criteria import score_criteria
+from optuna_llm.prompts import fields
+from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.builder import join
+from optuna_llm.prompts.builder import section
+from optuna_llm.prompts.request import Request
 from optuna_llm.samplers.arguments import check_choice
 from optuna_llm.samplers.base import LLMSampler
-from optuna_llm.samplers.base import Options
-from optuna_llm.samplers.turn import Turn
+from optuna_llm.samplers.context import TrialContext
 from optuna_llm.space import Configuration
 from optuna_llm.study.front import Front
 from optuna_llm.study.records import Record
@@ -38,6 +37,7 @@ _WEIGH = "Weigh the criteria for the next trial, with weights that sum to 1."
 _GENERATE = f"Propose {_N_CANDIDATES} new configurations that maximize the weighted sum."
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LLMAcquisitionSampler(LLMSampler):
     """One agent weighs exploitation against exploration, and another proposes under its weights.
 
@@ -51,26 +51,22 @@ class LLMAcquisitionSampler(LLMSampler):
         single_agent: The paper's baseline, in which one call gives weights and candidates.
         numeric_candidates: Whether the numeric search's best points compete with the model's
             candidates. ``False`` is the paper's form.
-        options: See :class:`LLMSampler`.
+
+    See :class:`LLMSampler` for the other arguments.
     """
 
-    def __init__(
-        self,
-        *,
-        criteria: Sequence[Criterion] | None = None,
-        single_agent: bool = False,
-        numeric_candidates: bool = True,
-        **options: Unpack[Options],
-    ) -> None:
-        if isinstance(criteria, str) or (criteria is not None and not criteria):
-            raise ValueError(f"criteria takes a list of some of {list(_DEFINITIONS)}.")
-        super().__init__(**options)
-        names = dict.fromkeys(criteria or _DEFINITIONS)
-        self._criteria = [check_choice("Each criterion", name, Criterion) for name in names]
-        self._single_agent = single_agent
-        self._numeric_candidates = numeric_candidates
+    criteria: Sequence[Criterion] | None = None
+    single_agent: bool = False
+    numeric_candidates: bool = True
 
-    def _propose(self, turn: Turn) -> Record:
+    def __post_init__(self) -> None:
+        if isinstance(self.criteria, str) or (self.criteria is not None and not self.criteria):
+            raise ValueError(f"criteria takes a list of some of {list(_DEFINITIONS)}.")
+        super().__post_init__()
+        names = dict.fromkeys(self.criteria or _DEFINITIONS)
+        self._criteria = [check_choice("Each criterion", name, Criterion) for name in names]
+
+    def _propose(self, turn: TrialContext) -> Record:
         snapshot, briefing = turn.snapshot, turn.briefing
         if snapshot.current.number == 0:
             answer = turn.ask(self._form(briefing))
@@ -79,7 +75,7 @@ class LLMAcquisitionSampler(LLMSampler):
             return turn.search()
 
         strategy = generation = turn.ask(self._form(briefing))
-        if not self._single_agent:
+        if not self.single_agent:
             generation = turn.ask(self._generation_form(briefing, strategy["weights"]))
         proposed = generation["configurations"]
         winner = self._select(snapshot, proposed, strategy["weights"])
@@ -98,35 +94,39 @@ class LLMAcquisitionSampler(LLMSampler):
         self, snapshot: Snapshot, candidates: list[Configuration], weights: dict[str, float]
     ) -> Configuration:
         space, evidence, view = snapshot.space, snapshot.evidence, snapshot.branches.view
-        if self._numeric_candidates:
+        if self.numeric_candidates:
             points = search.shortlist(evidence, snapshot.rng, _N_CANDIDATES, view)
             candidates = [*candidates, *map(space.decode, points)]
         scores = score_criteria(view(space.encode(candidates)), evidence)
         return candidates[np.argmax(sum(w * scores[name] for name, w in weights.items()))]
 
-    def _form(self, briefing: Briefing) -> Form:
+    def _form(self, briefing: PromptBuilder) -> Request:
         """The strategy agent's prompt, or the single agent's."""
         snapshot = briefing.snapshot
         if snapshot.current.number == 0:
             request = "Propose the configuration that you expect to do best."
             text = join(briefing.goal(), briefing.subject(), request)
-            return Form(text, briefing.revision(None))
+            return Request(text, briefing.revision(None))
         progress, situation = _progress(snapshot)
         weights = fields.weights(self._criteria, situation)
         definitions = "\n".join(f"- {c}: {_DEFINITIONS[c]}" for c in self._criteria)
         criteria = section("Criteria", definitions)
-        if not self._single_agent:
-            return Form(join(briefing.goal(), progress, criteria, _WEIGH), weights)
+        if not self.single_agent:
+            return Request(join(briefing.goal(), progress, criteria, _WEIGH), weights)
         text = join(_landscape(briefing), progress, criteria, f"{_WEIGH} {_GENERATE}")
-        return Form(text, weights, fields.configurations(snapshot, briefing.task, _N_CANDIDATES))
+        return Request(
+            text, weights, fields.configurations(snapshot, briefing.task, _N_CANDIDATES)
+        )
 
-    def _generation_form(self, briefing: Briefing, weights: dict[str, float]) -> Form:
+    def _generation_form(self, briefing: PromptBuilder, weights: dict[str, float]) -> Request:
         lines = (f"- {c}, weight {weights[c]:.2f}: {_DEFINITIONS[c]}" for c in self._criteria)
         text = join(_landscape(briefing), section("Search policy", "\n".join(lines)), _GENERATE)
-        return Form(text, fields.configurations(briefing.snapshot, briefing.task, _N_CANDIDATES))
+        return Request(
+            text, fields.configurations(briefing.snapshot, briefing.task, _N_CANDIDATES)
+        )
 
 
-def _landscape(briefing: Briefing) -> str:
+def _landscape(briefing: PromptBuilder) -> str:
     findings = briefing.findings(briefing.snapshot.best)
     return join(briefing.goal(), briefing.subject(), briefing.history(), findings)
 

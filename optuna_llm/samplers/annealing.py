@@ -1,21 +1,20 @@
 """Simulated annealing: Greedy Is a Strong Default, section 2.3."""
 
+from dataclasses import dataclass
 import math
 from statistics import median
-from typing import Unpack
 
-from optuna_llm.samplers.arguments import OnPlateau
 from optuna_llm.samplers.arguments import check_count
-from optuna_llm.samplers.base import Options
 from optuna_llm.samplers.climb import Climb
 from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climbing import ClimbingSampler
-from optuna_llm.samplers.turn import Turn
+from optuna_llm.samplers.context import TrialContext
 from optuna_llm.study.observation import Observation
 
 _TYPICAL_ACCEPTANCE = 0.85  # section 3.4
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LLMAnnealingSampler(ClimbingSampler):
     """Like :class:`LLMGreedySampler`, but a regression may be accepted too.
 
@@ -30,28 +29,28 @@ class LLMAnnealingSampler(ClimbingSampler):
         cooling_rate: The factor from one round's temperature to the next.
         n_rounds: The number of rounds, each of up to three trials.
         on_plateau: See :class:`LLMGreedySampler`.
-        options: See :class:`LLMSampler`.
+
+    See :class:`LLMSampler` for the other arguments.
     """
 
-    def __init__(
-        self,
-        *,
-        initial_temperature: float | None = None,
-        cooling_rate: float = 0.7,
-        n_rounds: int = 10,
-        on_plateau: OnPlateau = "continue",
-        **options: Unpack[Options],
-    ) -> None:
-        if initial_temperature is not None and not 0 < initial_temperature < math.inf:
-            raise ValueError(f"initial_temperature must be positive. Got {initial_temperature!r}.")
-        if not 0 < cooling_rate <= 1:
-            raise ValueError(f"cooling_rate must be above 0 and at most 1. Got {cooling_rate!r}.")
-        rules = Rules(n_attempts=3, n_skips=2, n_rounds=check_count("n_rounds", n_rounds))
-        super().__init__(rules, on_plateau, **options)
-        self._initial_temperature = initial_temperature
-        self._cooling_rate = cooling_rate
+    initial_temperature: float | None = None
+    cooling_rate: float = 0.7
+    n_rounds: int = 10
 
-    def _tolerates(self, turn: Turn, climb: Climb, trial: Observation) -> bool:
+    def __post_init__(self) -> None:
+        temperature, rate = self.initial_temperature, self.cooling_rate
+        if temperature is not None and not 0 < temperature < math.inf:
+            raise ValueError(f"initial_temperature must be positive. Got {temperature!r}.")
+        if not 0 < rate <= 1:
+            raise ValueError(f"cooling_rate must be above 0 and at most 1. Got {rate!r}.")
+        check_count("n_rounds", self.n_rounds)
+        super().__post_init__()
+
+    @property
+    def _rules(self) -> Rules:
+        return Rules(n_attempts=3, n_skips=2, n_rounds=self.n_rounds)
+
+    def _tolerates(self, turn: TrialContext, climb: Climb, trial: Observation) -> bool:
         incumbent = climb.front.incumbent
         units = _units([*turn.snapshot.finished, trial])
         regression = _regression(incumbent, trial, units) if incumbent else math.inf
@@ -59,9 +58,9 @@ class LLMAnnealingSampler(ClimbingSampler):
         if not climb.front.is_gain(trial):
             regressions.append(regression)
 
-        if not (initial := self._initial_temperature or _calibrate(regressions)):
+        if not (initial := self.initial_temperature or _calibrate(regressions)):
             return regression == 0
-        temperature = initial * self._cooling_rate ** (climb.round_number - 1)
+        temperature = initial * self.cooling_rate ** (climb.round_number - 1)
         turn.writer.show(temperature=temperature)
         # Boltzmann's criterion, u < exp(-d / T), in a form that holds at any scale.
         return regression <= temperature * turn.snapshot.rng.exponential()

@@ -12,8 +12,8 @@ from optuna.trial import FrozenTrial
 
 from optuna_llm.numeric import search
 from optuna_llm.samplers.climbing import ClimbingSampler
-from optuna_llm.samplers.turn import NO_ANSWER
-from optuna_llm.samplers.turn import Turn
+from optuna_llm.samplers.context import NO_ANSWER
+from optuna_llm.samplers.context import TrialContext
 from optuna_llm.study import records
 from optuna_llm.study import storage
 from optuna_llm.study.records import Record
@@ -53,8 +53,8 @@ def suggest_artifact(
         initial: The artifact of the first trial. Without one, the model writes it.
     """
     # Pydantic takes as long to import as Optuna does.
-    from optuna_llm.llm.artifact_briefing import ArtifactBriefing
-    from optuna_llm.llm.artifact_briefing import dump
+    from optuna_llm.prompts.artifacts import ArtifactPromptBuilder
+    from optuna_llm.prompts.artifacts import dump
 
     if not isinstance(trial, Trial) or records.ARTIFACT_PREFIX + name in trial.user_attrs:
         return get_artifact(trial, name, kind)
@@ -66,7 +66,7 @@ def suggest_artifact(
         )
     trials = sampler._history.read(trial.study)
     turn = sampler._open_turn(trial.study, trials, trials[trial.number], learn_space({}, trials))
-    turn = replace(turn, briefing=ArtifactBriefing.of(turn.briefing, name, kind))
+    turn = replace(turn, briefing=ArtifactPromptBuilder.of(turn.briefing, name, kind))
 
     if initial is not None and _is_first(turn.snapshot, name):
         data, record = dump(kind.model_validate(initial)), Record("user")
@@ -96,7 +96,7 @@ def _is_first(snapshot: Snapshot, name: str) -> bool:
     )
 
 
-def _revise(sampler: ClimbingSampler, turn: Turn) -> tuple[Any, Record]:
+def _revise(sampler: ClimbingSampler, turn: TrialContext) -> tuple[Any, Record]:
     """The artifact is ``None`` when the model gives none, and the record says why."""
     climb = sampler._replay(turn.snapshot)
     if climb.is_over:
@@ -107,7 +107,9 @@ def _revise(sampler: ClimbingSampler, turn: Turn) -> tuple[Any, Record]:
         return None, sampler._excuse(error, turn)
 
 
-def _keep_incumbent(sampler: ClimbingSampler, turn: Turn, name: str, record: Record) -> Any:
+def _keep_incumbent(
+    sampler: ClimbingSampler, turn: TrialContext, name: str, record: Record
+) -> Any:
     snapshot = turn.snapshot
     incumbent = sampler._replay(snapshot).front.incumbent
     kept = incumbent.artifacts.get(name) if incumbent else None

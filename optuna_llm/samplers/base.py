@@ -5,11 +5,11 @@ from collections.abc import Collection
 from collections.abc import Mapping
 from collections.abc import Sequence
 import copy
+from dataclasses import dataclass
 from dataclasses import replace
 from functools import cached_property
 import secrets
 from typing import Any
-from typing import TypedDict
 import warnings
 
 import numpy as np
@@ -21,29 +21,29 @@ from optuna.trial import TrialState
 from optuna.trial import create_trial
 
 from optuna_llm.credentials import redact
+from optuna_llm.dashboard.publishing import publish
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import OptunaLLMWarning
-from optuna_llm.llm.briefing import Briefing
 from optuna_llm.llm.budget import Budget
-from optuna_llm.llm.form import Form
 from optuna_llm.llm.models import ModelLike
 from optuna_llm.llm.models import resolve
 from optuna_llm.llm.question import Model
 from optuna_llm.numeric import search
-from optuna_llm.reporting.dashboard import publish
+from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.diagnostics import Diagnostics
+from optuna_llm.prompts.request import Request
 from optuna_llm.samplers import independent
 from optuna_llm.samplers.arguments import OnError
 from optuna_llm.samplers.arguments import check_choice
 from optuna_llm.samplers.arguments import check_space
 from optuna_llm.samplers.arguments import check_text
-from optuna_llm.samplers.turn import NO_ANSWER
-from optuna_llm.samplers.turn import BudgetSpent
-from optuna_llm.samplers.turn import Turn
+from optuna_llm.samplers.context import NO_ANSWER
+from optuna_llm.samplers.context import BudgetSpent
+from optuna_llm.samplers.context import TrialContext
 from optuna_llm.space import Space
 from optuna_llm.space import check_limits
 from optuna_llm.study import records
 from optuna_llm.study import storage
-from optuna_llm.study.diagnostics import Diagnostics
 from optuna_llm.study.history import History
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
@@ -52,20 +52,7 @@ from optuna_llm.study.snapshot import Snapshot
 from optuna_llm.study.storage import TrialWriter
 
 
-class Options(TypedDict, total=False):
-    """The arguments of :class:`LLMSampler`, for subclasses to pass on."""
-
-    model: "ModelLike | None"
-    base_url: str | None
-    timeout: float | None
-    task: str | None
-    search_space: Mapping[str, BaseDistribution] | None
-    diagnostics: bool | Collection[str]
-    budget: Budget | None
-    on_error: OnError
-    seed: int | None
-
-
+@dataclass(kw_only=True, eq=False, repr=False)
 class LLMSampler(BaseSampler):
     """The base of all five samplers, which take these arguments.
 
@@ -93,31 +80,31 @@ class LLMSampler(BaseSampler):
         seed: Makes a study repeatable, if the model is deterministic.
     """
 
-    def __init__(
-        self,
-        *,
-        model: "ModelLike | None" = None,
-        base_url: str | None = None,
-        timeout: float | None = None,
-        task: str | None = None,
-        search_space: Mapping[str, BaseDistribution] | None = None,
-        diagnostics: bool | Collection[str] = True,
-        budget: Budget | None = None,
-        on_error: OnError = "fallback",
-        seed: int | None = None,
-    ) -> None:
-        if not isinstance(budget, Budget | None):
-            raise TypeError(f"budget takes a Budget, such as Budget(calls=20). Got {budget!r}.")
-        self._task = redact(text := check_text("task", task or ""))
-        if self._task != text:
-            message = f"Part of `task` looks like a credential. The model will see: {self._task}"
-            warnings.warn(message, OptunaLLMWarning, stacklevel=2)
-        self._search_space = check_space(search_space or {})
-        self._diagnostics = Diagnostics(diagnostics)
-        self._budget = budget
-        self._on_error = check_choice("on_error", on_error, OnError)
-        self._seed = secrets.randbits(64) if seed is None else int(seed) % 2**64
-        self._model = self._connect(model, base_url, timeout)
+    model: "ModelLike | None" = None
+    base_url: str | None = None
+    timeout: float | None = None
+    task: str | None = None
+    search_space: Mapping[str, BaseDistribution] | None = None
+    diagnostics: bool | Collection[str] = True
+    budget: Budget | None = None
+    on_error: OnError = "fallback"
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.budget, Budget | None):
+            raise TypeError(
+                f"budget takes a Budget, such as Budget(calls=20). Got {self.budget!r}."
+            )
+        text = check_text("task", self.task or "")
+        self.task = redact(text)
+        if self.task != text:
+            message = f"Part of `task` looks like a credential. The model will see: {self.task}"
+            warnings.warn(message, OptunaLLMWarning, stacklevel=3)
+        self.search_space = check_space(self.search_space or {})
+        check_choice("on_error", self.on_error, OnError)
+        self.seed = secrets.randbits(64) if self.seed is None else int(self.seed) % 2**64
+        self._diagnostics = Diagnostics(self.diagnostics)
+        self._model = self._connect(self.model, self.base_url)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_history"}
@@ -127,11 +114,11 @@ class LLMSampler(BaseSampler):
         return History()
 
     @abstractmethod
-    def _propose(self, turn: Turn) -> Record:
+    def _propose(self, turn: TrialContext) -> Record:
         """The policy: decide one trial."""
 
     @abstractmethod
-    def _form(self, briefing: Briefing) -> Form:
+    def _form(self, briefing: PromptBuilder) -> Request:
         """The policy's first question to its model."""
 
     def _conclude(self, study: Study, trial: Observation) -> None:
@@ -140,7 +127,7 @@ class LLMSampler(BaseSampler):
     def preview(self, study: Study) -> str:
         """Return the prompt that the model would get if it were asked now. Nothing is sent."""
         trials = self._history.read(study)
-        if not (space := learn_space(self._search_space, trials)):
+        if not (space := learn_space(self.search_space or {}, trials)):
             raise ValueError("No parameter is known yet. Run a trial or pass search_space.")
         upcoming = create_trial(state=TrialState.RUNNING)
         upcoming.number = len(trials)
@@ -160,7 +147,7 @@ class LLMSampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        return dict(learn_space(self._search_space, self._history.read(study)))
+        return dict(learn_space(self.search_space or {}, self._history.read(study)))
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -199,11 +186,9 @@ class LLMSampler(BaseSampler):
             self._conclude(study, observed)
             publish(study, observed, self._history)
 
-    def _connect(
-        self, model: "ModelLike | None", base_url: str | None, timeout: float | None
-    ) -> Model:
-        connected = resolve(model, base_url, timeout)
-        if self._budget and self._budget.usd is not None and not connected.is_priced:
+    def _connect(self, model: "ModelLike | None", base_url: str | None) -> Model:
+        connected = resolve(model, base_url, self.timeout)
+        if self.budget and self.budget.usd is not None and not connected.is_priced:
             raise ValueError(
                 "Budget(usd=) needs a model with a known price, and this one has none. "
                 "Use Budget(tokens=) or Budget(calls=)."
@@ -212,14 +197,14 @@ class LLMSampler(BaseSampler):
 
     def _open_turn(
         self, study: Study, trials: list[Observation], current: Observation, space: Space
-    ) -> Turn:
+    ) -> TrialContext:
         # Seeding by trial number makes a resumed study continue as it would have.
-        rng = np.random.default_rng([self._seed, current.number, len(current.params)])
+        rng = np.random.default_rng([self.seed or 0, current.number, len(current.params)])
         snapshot = Snapshot(study, self._history, trials, current, space, rng)
-        briefing = Briefing(snapshot, self._task, self._diagnostics)
-        return Turn(briefing, self._model, self._budget, type(self).__name__)
+        briefing = PromptBuilder(snapshot, self.task or "", self._diagnostics)
+        return TrialContext(briefing, self._model, self.budget, type(self).__name__)
 
-    def _decide(self, turn: Turn) -> Record:
+    def _decide(self, turn: TrialContext) -> Record:
         if not turn.snapshot.has_artifacts and search.is_exhausted(turn.snapshot.evidence):
             return replace(turn.search(), rationale="Every configuration has been tried.")
         try:
@@ -227,10 +212,10 @@ class LLMSampler(BaseSampler):
         except NO_ANSWER as error:
             return replace(self._excuse(error, turn), params=turn.search().params)
 
-    def _excuse(self, error: Exception, turn: Turn) -> Record:
+    def _excuse(self, error: Exception, turn: TrialContext) -> Record:
         """The record of a trial that has to do without the model."""
         if isinstance(error, ModelError):
-            if self._on_error == "raise":
+            if self.on_error == "raise":
                 raise error
             warnings.warn(
                 f"Trial {turn.snapshot.current.number} falls back to a choice made without the "

@@ -1,24 +1,24 @@
 """Propose, evaluate, accept: the loop of Greedy Is a Strong Default (arXiv:2603.27415), 2.1."""
 
+from abc import abstractmethod
+from dataclasses import dataclass
 from dataclasses import replace
 from typing import Any
-from typing import Unpack
 
 from optuna import Study
 
-from optuna_llm.llm.briefing import Briefing
-from optuna_llm.llm.briefing import join
-from optuna_llm.llm.briefing import section
-from optuna_llm.llm.form import Form
+from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.builder import join
+from optuna_llm.prompts.builder import section
+from optuna_llm.prompts.request import Request
 from optuna_llm.samplers.arguments import OnPlateau
 from optuna_llm.samplers.arguments import check_choice
 from optuna_llm.samplers.base import LLMSampler
-from optuna_llm.samplers.base import Options
 from optuna_llm.samplers.climb import Climb
 from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climb import is_attempt
-from optuna_llm.samplers.turn import Turn
-from optuna_llm.samplers.turn import proposal
+from optuna_llm.samplers.context import TrialContext
+from optuna_llm.samplers.context import proposal
 from optuna_llm.space import Space
 from optuna_llm.study import storage
 from optuna_llm.study.observation import Observation
@@ -26,15 +26,22 @@ from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ClimbingSampler(LLMSampler):
     """The model revises an incumbent, and a rule accepts or rejects the revision."""
 
-    def __init__(self, rules: Rules, on_plateau: OnPlateau, **options: Unpack[Options]) -> None:
-        super().__init__(**options)
-        self._rules = rules
-        self._on_plateau = check_choice("on_plateau", on_plateau, OnPlateau)
+    on_plateau: OnPlateau = "continue"
 
-    def _propose(self, turn: Turn) -> Record:
+    def __post_init__(self) -> None:
+        check_choice("on_plateau", self.on_plateau, OnPlateau)
+        super().__post_init__()
+
+    @property
+    @abstractmethod
+    def _rules(self) -> Rules:
+        """How this sampler's trials group into rounds."""
+
+    def _propose(self, turn: TrialContext) -> Record:
         climb = self._replay(turn.snapshot, past_the_end=False)
         if climb.is_over:
             record = turn.search()
@@ -42,19 +49,19 @@ class ClimbingSampler(LLMSampler):
         params, record = self._revise(turn, climb)
         return replace(record, params=params)
 
-    def _revise(self, turn: Turn, climb: Climb) -> tuple[Any, Record]:
+    def _revise(self, turn: TrialContext, climb: Climb) -> tuple[Any, Record]:
         """A new configuration or artifact, whichever the turn's briefing describes."""
         answer = turn.ask(self._request(turn.briefing, climb))
         return answer[turn.briefing.noun], proposal(answer["rationale"], climb.front.incumbent)
 
-    def _form(self, briefing: Briefing) -> Form:
+    def _form(self, briefing: PromptBuilder) -> Request:
         return self._request(briefing, self._replay(briefing.snapshot))
 
-    def _request(self, briefing: Briefing, climb: Climb) -> Form:
+    def _request(self, briefing: PromptBuilder, climb: Climb) -> Request:
         incumbent = climb.front.incumbent
-        return Form(investigation(briefing, climb, incumbent), briefing.revision(incumbent))
+        return Request(investigation(briefing, climb, incumbent), briefing.revision(incumbent))
 
-    def _tolerates(self, turn: Turn, climb: Climb, trial: Observation) -> bool:
+    def _tolerates(self, turn: TrialContext, climb: Climb, trial: Observation) -> bool:
         """Whether to accept an attempt even if it is no gain."""
         return False
 
@@ -70,7 +77,7 @@ class ClimbingSampler(LLMSampler):
         turn.writer.show(accepted=int(trial.is_accepted))
 
         # With only artifacts, there is no numeric search to continue with.
-        if self._on_plateau == "stop" or (turn.snapshot.has_artifacts and not trial.params):
+        if self.on_plateau == "stop" or (turn.snapshot.has_artifacts and not trial.params):
             trials = sorted([*turn.snapshot.trials, trial], key=lambda t: t.number)
             climb = Climb(self._rules, turn.sampler, len(trials))
             if climb.replay(trials, past_the_end=False).is_over:
@@ -82,7 +89,7 @@ class ClimbingSampler(LLMSampler):
 
 
 def investigation(
-    briefing: Briefing, climb: Climb, incumbent: Observation | None, *notes: str
+    briefing: PromptBuilder, climb: Climb, incumbent: Observation | None, *notes: str
 ) -> str:
     """The Investigator's prompt (section 2.5)."""
     noun = briefing.noun

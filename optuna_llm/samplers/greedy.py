@@ -1,27 +1,25 @@
 """Hill climbing and its variants: Greedy Is a Strong Default, sections 2.2, 2.4 and 3.4."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from dataclasses import replace
 from typing import Any
-from typing import Unpack
 
-from optuna_llm.llm.briefing import Briefing
-from optuna_llm.llm.briefing import section
-from optuna_llm.llm.form import Field
-from optuna_llm.llm.form import Form
 from optuna_llm.llm.models import ModelLike
 from optuna_llm.llm.models import server_of
-from optuna_llm.llm.parsing import BadReply
-from optuna_llm.llm.values import quote
-from optuna_llm.samplers.arguments import OnPlateau
+from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.builder import section
+from optuna_llm.prompts.parsing import BadReply
+from optuna_llm.prompts.request import Field
+from optuna_llm.prompts.request import Request
+from optuna_llm.prompts.values import quote
 from optuna_llm.samplers.arguments import check_text
-from optuna_llm.samplers.base import Options
 from optuna_llm.samplers.climb import Climb
 from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climbing import ClimbingSampler
 from optuna_llm.samplers.climbing import investigation
-from optuna_llm.samplers.turn import Turn
-from optuna_llm.samplers.turn import proposal
+from optuna_llm.samplers.context import TrialContext
+from optuna_llm.samplers.context import proposal
 from optuna_llm.space import Configuration
 from optuna_llm.study.front import Front
 from optuna_llm.study.observation import Observation
@@ -29,6 +27,7 @@ from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LLMGreedySampler(ClimbingSampler):
     """The model revises the best trial from its diagnostics; only a strict gain is accepted.
 
@@ -44,28 +43,30 @@ class LLMGreedySampler(ClimbingSampler):
             too, unless its name has another provider.
         on_plateau: ``"continue"`` gives the remaining trials to the numeric search, with no more
             model calls. ``"stop"`` stops the study.
-        options: See :class:`LLMSampler`.
+
+    See :class:`LLMSampler` for the other arguments.
     """
 
-    def __init__(
-        self,
-        *,
-        directives: Sequence[str] | None = None,
-        advisor: "ModelLike | None" = None,
-        on_plateau: OnPlateau = "continue",
-        **options: Unpack[Options],
-    ) -> None:
-        if isinstance(directives, str):
-            raise TypeError("directives takes a list, with one text for each investigator.")
-        self._directives = [check_text("A directive", text) for text in directives or ()]
-        rules = Rules(len(self._directives) or 3, side_by_side=bool(directives), n_skips=2)
-        super().__init__(rules, on_plateau, **options)
-        self._advisor = None
-        if advisor is not None:
-            server = server_of(advisor, options.get("model"), options.get("base_url"))
-            self._advisor = self._connect(advisor, server, options.get("timeout"))
+    directives: Sequence[str] | None = None
+    advisor: "ModelLike | None" = None
 
-    def _revise(self, turn: Turn, climb: Climb) -> tuple[Any, Record]:
+    def __post_init__(self) -> None:
+        if isinstance(self.directives, str):
+            raise TypeError("directives takes a list, with one text for each investigator.")
+        self.directives = [check_text("A directive", text) for text in self.directives or ()]
+        super().__post_init__()
+        self._advisor = None
+        if self.advisor is not None:
+            server = server_of(self.advisor, self.model, self.base_url)
+            self._advisor = self._connect(self.advisor, server)
+
+    @property
+    def _rules(self) -> Rules:
+        if self.directives:
+            return Rules(n_attempts=len(self.directives), side_by_side=True, n_skips=2)
+        return Rules(n_attempts=3, n_skips=2)
+
+    def _revise(self, turn: TrialContext, climb: Climb) -> tuple[Any, Record]:
         briefing, incumbent = turn.briefing, self._incumbent(turn.snapshot, climb)
         advice = {}
         if self._advisor and incumbent:
@@ -75,12 +76,12 @@ class LLMGreedySampler(ClimbingSampler):
         return answer[briefing.noun], record
 
     def _request(
-        self, briefing: Briefing, climb: Climb, advice: dict[str, Any] | None = None
-    ) -> Form:
+        self, briefing: PromptBuilder, climb: Climb, advice: dict[str, Any] | None = None
+    ) -> Request:
         incumbent = self._incumbent(briefing.snapshot, climb)
         field, notes = briefing.revision(incumbent), []
-        if self._directives and briefing.snapshot.current.number > 0:
-            notes.append(section("Your directive", self._directives[len(climb.open_round)]))
+        if self.directives and briefing.snapshot.current.number > 0:
+            notes.append(section("Your directive", self.directives[len(climb.open_round)]))
         if advice and incumbent:
             suggested = advice[briefing.noun]
             if briefing.noun == "configuration":
@@ -88,21 +89,23 @@ class LLMGreedySampler(ClimbingSampler):
                 field = _must_adopt(field, suggested)
             body = f"{advice['rationale']}\n{quote(suggested)}\nAdopt at least one of its changes."
             notes.append(section("An advisor's suggestions", body))
-        return Form(investigation(briefing, climb, incumbent, *notes), field)
+        return Request(investigation(briefing, climb, incumbent, *notes), field)
 
     def _incumbent(self, snapshot: Snapshot, climb: Climb) -> Observation | None:
         """Parallel investigators all start from the best trial as it was when the round began."""
-        if not (self._directives and climb.open_round):
+        if not (self.directives and climb.open_round):
             return climb.front.incumbent
         first = climb.open_round[0]
         return Front(t for t in snapshot.finished if t.ended_before(first)).incumbent
 
-    def _consult_advisor(self, turn: Turn, climb: Climb, incumbent: Observation) -> dict[str, Any]:
+    def _consult_advisor(
+        self, turn: TrialContext, climb: Climb, incumbent: Observation
+    ) -> dict[str, Any]:
         briefing = turn.briefing
         for attempt in climb.open_round:
             if attempt.record and briefing.name in attempt.record.advice:
                 return dict(attempt.record.advice[briefing.name])
-        form = Form(investigation(briefing, climb, incumbent), briefing.revision(incumbent))
+        form = Request(investigation(briefing, climb, incumbent), briefing.revision(incumbent))
         return turn.ask(form, self._advisor)
 
 

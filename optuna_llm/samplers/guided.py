@@ -4,13 +4,13 @@ from dataclasses import replace
 from datetime import timedelta
 import math
 
-from optuna_llm.llm import fields
-from optuna_llm.llm.briefing import Briefing
-from optuna_llm.llm.briefing import join
-from optuna_llm.llm.form import Form
+from optuna_llm.prompts import fields
+from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.builder import join
+from optuna_llm.prompts.request import Request
 from optuna_llm.samplers.base import LLMSampler
-from optuna_llm.samplers.turn import Turn
-from optuna_llm.samplers.turn import proposal
+from optuna_llm.samplers.context import TrialContext
+from optuna_llm.samplers.context import proposal
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
@@ -48,7 +48,7 @@ class LLMGuidedSampler(LLMSampler):
     See :class:`LLMSampler` for the arguments.
     """
 
-    def _propose(self, turn: Turn) -> Record:
+    def _propose(self, turn: TrialContext) -> Record:
         snapshot, current = turn.snapshot, turn.snapshot.current
         consultations = [t for t in snapshot.consultations if _counts_as_advice(t, current)]
         if not consultations or _is_due(snapshot, consultations):
@@ -58,7 +58,7 @@ class LLMGuidedSampler(LLMSampler):
             return replace(record, params=first, reserve=reserve)
         return _from_reserve(snapshot, consultations[-1]) or turn.search()
 
-    def _form(self, briefing: Briefing) -> Form:
+    def _form(self, briefing: PromptBuilder) -> Request:
         snapshot = briefing.snapshot
         verdicts = {t.number: "your advice" for t in snapshot.trials if t.source == "model"}
         text = join(
@@ -68,7 +68,7 @@ class LLMGuidedSampler(LLMSampler):
             briefing.findings(snapshot.best),
             _LATER_REQUEST if len(snapshot.finished) > _PATIENCE else _FIRST_REQUEST,
         )
-        return Form(text, fields.configurations(snapshot, briefing.task, _N_CONFIGURATIONS))
+        return Request(text, fields.configurations(snapshot, briefing.task, _N_CONFIGURATIONS))
 
 
 def _counts_as_advice(trial: Observation, current: Observation) -> bool:
@@ -98,8 +98,8 @@ def _from_reserve(snapshot: Snapshot, advice: Observation) -> Record | None:
     if is_stale or not (advice.record and advice.is_complete):
         return None
     rivals = [t for t in snapshot.finished if t is not advice and t.source != "model"]
-    n_wins = sum(not t.covers(advice) for t in rivals)
-    n_losses = sum(not advice.covers(t) for t in rivals)
+    n_wins = sum(not t.weakly_dominates(advice) for t in rivals)
+    n_losses = sum(not advice.weakly_dominates(t) for t in rivals)
     if not rivals or n_wins < n_losses:
         return None
     for params in advice.record.reserve[sum(t.source == "model" for t in later) :]:

@@ -7,17 +7,17 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution
 
 from optuna_llm.numeric import search
-from optuna_llm.numeric.evidence import Evidence
-from optuna_llm.samplers.turn import CENTRE
-from optuna_llm.samplers.turn import N_CLAIMS
-from optuna_llm.samplers.turn import Turn
+from optuna_llm.numeric.data import SearchData
+from optuna_llm.samplers.context import CENTRE
+from optuna_llm.samplers.context import N_CLAIMS
+from optuna_llm.samplers.context import TrialContext
 from optuna_llm.space import Configuration
 from optuna_llm.space import nearest
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 
 
-def claim(turn: Turn, name: str) -> Any:
+def claim(turn: TrialContext, name: str) -> Any:
     """Choose and store a value, then check that no twin has taken it meanwhile."""
     before = turn.snapshot
     if not (record := before.current.record):
@@ -46,7 +46,7 @@ def _choose(snapshot: Snapshot, name: str) -> Any:
         return wanted[0]
     nothing, free = np.empty((0, 1)), np.array([np.nan])
     taken = space.encode(_twins(snapshot, name))
-    evidence = Evidence(space.domain, nothing, nothing[:, 0], None, taken, free)
+    evidence = SearchData(space.domain, nothing, nothing[:, 0], None, taken, free)
     return space.decode(search.fill_space(evidence, snapshot.rng))[name]
 
 

@@ -1,14 +1,12 @@
 """The history-only comparator: Greedy Is a Strong Default, section 3.4."""
 
-from typing import Unpack
+from dataclasses import dataclass
 
-from optuna_llm.llm.briefing import Briefing
-from optuna_llm.llm.briefing import join
-from optuna_llm.llm.briefing import section
-from optuna_llm.llm.form import Form
-from optuna_llm.samplers.arguments import OnPlateau
+from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.builder import join
+from optuna_llm.prompts.builder import section
+from optuna_llm.prompts.request import Request
 from optuna_llm.samplers.arguments import check_count
-from optuna_llm.samplers.base import Options
 from optuna_llm.samplers.climb import Climb
 from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climbing import ClimbingSampler
@@ -16,6 +14,7 @@ from optuna_llm.samplers.climbing import ClimbingSampler
 _N_SHOWN = 10
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class OPROLiteSampler(ClimbingSampler):
     """The model sees the ten best configurations with their scores, and no diagnostics.
 
@@ -25,16 +24,21 @@ class OPROLiteSampler(ClimbingSampler):
     Args:
         n_rounds: The number of rounds, each of one trial.
         on_plateau: What follows the last round; see :class:`LLMGreedySampler`.
-        options: See :class:`LLMSampler`.
+
+    See :class:`LLMSampler` for the other arguments.
     """
 
-    def __init__(
-        self, *, n_rounds: int = 10, on_plateau: OnPlateau = "continue", **options: Unpack[Options]
-    ) -> None:
-        rules = Rules(n_attempts=1, n_rounds=check_count("n_rounds", n_rounds))
-        super().__init__(rules, on_plateau, **options)
+    n_rounds: int = 10
 
-    def _request(self, briefing: Briefing, climb: Climb) -> Form:
+    def __post_init__(self) -> None:
+        check_count("n_rounds", self.n_rounds)
+        super().__post_init__()
+
+    @property
+    def _rules(self) -> Rules:
+        return Rules(n_attempts=1, n_rounds=self.n_rounds)
+
+    def _request(self, briefing: PromptBuilder, climb: Climb) -> Request:
         best = briefing.snapshot.ranked[:_N_SHOWN]
         text = join(
             briefing.goal(),
@@ -42,4 +46,4 @@ class OPROLiteSampler(ClimbingSampler):
             section("The best trials, from worst to best", briefing.table(best[::-1])),
             f"Propose one new {briefing.noun} that scores better than any so far.",
         )
-        return Form(text, briefing.revision(briefing.snapshot.best))
+        return Request(text, briefing.revision(briefing.snapshot.best))

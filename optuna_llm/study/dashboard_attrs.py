@@ -2,7 +2,7 @@
 
 Its own writers take over a second to import, replace a person's note, and store a chart in
 pieces that parallel workers can interleave. Its readers take a piece of any length, so each text
-is one piece here. The format is private; tests/test_dashboard.py holds it to those readers.
+is one piece here. The format is private; our tests hold it to those readers.
 """
 
 import json

@@ -20,11 +20,11 @@ class Front:
 
     def is_gain(self, trial: Observation) -> bool:
         for member in self._members:
-            if member.covers(trial):
+            if member.weakly_dominates(trial):
                 return False
         return trial.is_complete
 
     def offer(self, trial: Observation) -> bool:
         if gain := self.is_gain(trial):
-            self._members = [*(m for m in self._members if not trial.covers(m)), trial]
+            self._members = [*(m for m in self._members if not trial.weakly_dominates(m)), trial]
         return gain

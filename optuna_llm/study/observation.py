@@ -119,7 +119,7 @@ class Observation:
         return math.inf not in self.losses
 
     @cached_property
-    def was_outrun(self) -> bool:
+    def was_pruned_on_reports(self) -> bool:
         """Pruned on its reports. Pruning before any is how objectives reject a configuration."""
         return self.state == TrialState.PRUNED and bool(self.trial.intermediate_values)
 
@@ -128,7 +128,7 @@ class Observation:
         if self.is_complete:
             scores = ", ".join(f"{value:.{digits}g}" for value in self.trial.values)
             return scores + (" infeasible" if self.violation else "")
-        if self.was_outrun:
+        if self.was_pruned_on_reports:
             step, value = max(self.trial.intermediate_values.items())
             return f"pruned at step {step} with {value:.4g}"
         return {TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}.get(self.state, "running")
@@ -137,7 +137,7 @@ class Observation:
         end, start = self.trial.datetime_complete, other.trial.datetime_start
         return bool(end and start and end <= start)
 
-    def covers(self, other: "Observation") -> bool:
+    def weakly_dominates(self, other: "Observation") -> bool:
         """Whether this trial is at least as good: feasibility first, then every objective."""
         if self.violation != other.violation:
             return self.violation < other.violation

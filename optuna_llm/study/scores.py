@@ -21,7 +21,7 @@ def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Ar
     if scored:
         feasible = np.array([trials[i].violation == 0 for i in scored])
         losses[scored] = _scalarise(np.array([trials[i].losses for i in scored]), feasible, rng)
-    if pruned := [i for i, trial in enumerate(trials) if trial.was_outrun]:
+    if pruned := [i for i, trial in enumerate(trials) if trial.was_pruned_on_reports]:
         pruned.sort(key=lambda i: _pruning_order(trials[i]))
         median = np.median(losses[scored]) if scored else 0.0
         losses[pruned] = np.linspace(median, 1, len(pruned) + 1)[1:]
@@ -31,7 +31,7 @@ def scalar_losses(trials: Sequence[Observation], rng: np.random.Generator) -> Ar
 def largest_constraints(trials: Sequence[Observation]) -> Array | None:
     """Giving no result counts as infeasible too. ``None`` when nothing can be infeasible."""
     largest = np.array([t.largest_constraint for t in trials])
-    barren = np.array([not (t.is_scored or t.was_outrun) for t in trials], dtype=bool)
+    barren = np.array([not (t.is_scored or t.was_pruned_on_reports) for t in trials], dtype=bool)
     if np.isnan(largest).all() and not barren.any():
         return None
     bound = np.abs(largest[np.isfinite(largest)]).max(initial=0) or 1.0

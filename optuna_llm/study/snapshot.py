@@ -8,16 +8,16 @@ from optuna import Study
 
 from optuna_llm.numeric import search
 from optuna_llm.numeric.branches import Branches
+from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
-from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
 from optuna_llm.study import scores
 from optuna_llm.study import storage
-from optuna_llm.study.evidence import encode_unchecked
-from optuna_llm.study.evidence import gather
 from optuna_llm.study.history import History
 from optuna_llm.study.observation import Observation
+from optuna_llm.study.search_data import encode_unchecked
+from optuna_llm.study.search_data import gather
 
 
 class Snapshot:
@@ -90,7 +90,7 @@ class Snapshot:
         return any(t.artifacts for t in (self.current, *self.finished[-5:]))
 
     @property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> SearchData:
         return self._gathered[0]
 
     @property
@@ -117,7 +117,7 @@ class Snapshot:
         return any(t.artifacts == chosen and t.params.items() <= values for t in self.trials)
 
     @cached_property
-    def _gathered(self) -> tuple[Evidence, Branches]:
+    def _gathered(self) -> tuple[SearchData, Branches]:
         points = self.history.encode(self.space, self.finished)
         return gather(self.space, self.finished, points, self._losses, self.running, self.pinned)
 

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from optuna_llm.llm.local import cache
 from optuna_llm.llm.local.advice import advise
 from optuna_llm.llm.local.advice import explain
-from optuna_llm.llm.local.belief import Belief
+from optuna_llm.llm.local.prior import ParamPrior
 from optuna_llm.llm.local.recall import opening
 from optuna_llm.llm.local.recall import recall
 from optuna_llm.llm.local.runtime import Runtime
@@ -51,14 +51,14 @@ class _BeliefReader:
         self.n_input_tokens = 0
         self.n_output_tokens = 0
 
-    def belief(self, code: str, name: str, distribution: Distribution) -> Belief:
+    def belief(self, code: str, name: str, distribution: Distribution) -> ParamPrior:
         key = (_METHOD_VERSION, self._runtime.fingerprint, code, name, distribution)
         # Under the lock, so that parallel trials wait for one answer and do not each ask.
         with self._runtime.lock:
             fields = cache.remember(
                 key, lambda: asdict(recall(self._predict, code, name, distribution))
             )
-        return Belief(**fields)
+        return ParamPrior(**fields)
 
     def _predict(self, prompt: str) -> dict[str, float]:
         response = self._runtime.request(prompt=prompt, max_tokens=1, n_probs=60, temperature=0)

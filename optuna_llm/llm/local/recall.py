@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from optuna.distributions import CategoricalDistribution
 
-from optuna_llm.llm.local.belief import Belief
 from optuna_llm.llm.local.literals import weigh_choices
 from optuna_llm.llm.local.literals import weigh_numbers
+from optuna_llm.llm.local.prior import ParamPrior
 from optuna_llm.llm.question import Cue
 from optuna_llm.space import Distribution
 from optuna_llm.space import Space
@@ -30,14 +30,16 @@ def opening(cue: Cue) -> str:
     return f"{comment}# Best hyperparameters found after tuning\nbest_params = dict(\n"
 
 
-def recall(predict: Predict, code: str, name: str, distribution: Distribution) -> Belief:
+def recall(predict: Predict, code: str, name: str, distribution: Distribution) -> ParamPrior:
     name = _clip(name, 60)
     if isinstance(distribution, CategoricalDistribution) and not is_ordered(distribution):
         return _recall_choice(predict, code, name, distribution)
     return _recall_number(predict, code, name, distribution)
 
 
-def _recall_number(predict: Predict, code: str, name: str, distribution: Distribution) -> Belief:
+def _recall_number(
+    predict: Predict, code: str, name: str, distribution: Distribution
+) -> ParamPrior:
     if isinstance(distribution, CategoricalDistribution):
         marks: list[Any] = sorted(set(distribution.choices))
     else:
@@ -48,17 +50,17 @@ def _recall_number(predict: Predict, code: str, name: str, distribution: Distrib
     is_known = any(mass > _KNOWN * (2 if n in (0, 1) else 1) for n, mass in numbers.items())
     numbers = {n: mass for n, mass in numbers.items() if marks[0] <= n <= marks[-1]}
     if not is_known or sum(numbers.values()) < _KNOWN:
-        return Belief(line)
+        return ParamPrior(line)
     if isinstance(distribution, CategoricalDistribution):
         positions = np.interp(list(numbers), marks, _positions(distribution, marks)).tolist()
     else:
         positions = _positions(distribution, list(numbers))
-    return Belief(line, positions, list(numbers.values()))
+    return ParamPrior(line, positions, list(numbers.values()))
 
 
 def _recall_choice(
     predict: Predict, code: str, name: str, distribution: CategoricalDistribution
-) -> Belief:
+) -> ParamPrior:
     choices = list(distribution.choices)
     literals = [json.dumps(c) if isinstance(c, str) else str(c) for c in choices]
     line = f"    {name}"
@@ -67,12 +69,12 @@ def _recall_choice(
     if max(masses) < _KNOWN:
         listing = ", ".join(literals)
         if len(listing.encode()) > _MAX_TEXT:
-            return Belief(line)
+            return ParamPrior(line)
         line = f"    # {name} is one of {listing}\n{line}"
         masses = weigh_choices(lambda text: predict(code + line + text), literals)
     if max(masses) <= sum(masses) * (1 / len(masses) + _KNOWN):  # hardly above an even share
-        return Belief(line)
-    return Belief(line, _positions(distribution, choices), masses, is_ordered=False)
+        return ParamPrior(line)
+    return ParamPrior(line, _positions(distribution, choices), masses, is_ordered=False)
 
 
 def _positions(distribution: Distribution, values: list[Any]) -> list[float]:

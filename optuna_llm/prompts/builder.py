@@ -9,13 +9,13 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from optuna_llm.llm import fields
-from optuna_llm.llm import values
-from optuna_llm.llm.form import Field
+from optuna_llm.prompts import fields
+from optuna_llm.prompts import values
+from optuna_llm.prompts.diagnostics import Diagnostics
+from optuna_llm.prompts.diagnostics import abridge
+from optuna_llm.prompts.diagnostics import fit
+from optuna_llm.prompts.request import Field
 from optuna_llm.study import storage
-from optuna_llm.study.diagnostics import Diagnostics
-from optuna_llm.study.diagnostics import abridge
-from optuna_llm.study.diagnostics import fit
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
 
@@ -31,7 +31,7 @@ def section(title: str, body: str) -> str:
 
 
 @dataclass(frozen=True)
-class Briefing:
+class PromptBuilder:
     """Describes a search for a configuration."""
 
     snapshot: Snapshot

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from optuna_llm.reporting.changes import changes
+from optuna_llm.dashboard.changes import changes
 from optuna_llm.study.observation import Observation
 
 _WIDTH = 80

@@ -7,9 +7,9 @@ import pytest
 from scipy.optimize import check_grad
 
 from optuna_llm.numeric import gaussian_process
+from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
-from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.numeric.gaussian_process import GaussianProcess
 from optuna_llm.numeric.region import MAX_TRIALS
 from optuna_llm.numeric.search import fill_space
@@ -39,10 +39,10 @@ def make_domain(*axes) -> Domain:
     return Domain(low, high, step, log > 0, unordered > 0)
 
 
-def make_evidence(domain, points=(), losses=None, **changes) -> Evidence:
+def make_evidence(domain, points=(), losses=None, **changes) -> SearchData:
     points = np.array(points, dtype=float).reshape(len(points), len(domain))
     losses = bowl(points) if losses is None else np.array(losses, dtype=float)
-    evidence = Evidence(domain, points, losses, None, points[:0], np.full(len(domain), NAN))
+    evidence = SearchData(domain, points, losses, None, points[:0], np.full(len(domain), NAN))
     return replace(evidence, **changes)
 
 
@@ -58,7 +58,7 @@ def bowl(points):
     return np.nansum((points - 0.27) ** 2, axis=-1)
 
 
-def optimize(domain, loss: Callable, n_trials, constraint=None, view=identity) -> Evidence:
+def optimize(domain, loss: Callable, n_trials, constraint=None, view=identity) -> SearchData:
     evidence, generator = make_evidence(domain), rng()
     for _ in range(n_trials):
         points = np.vstack([evidence.points, view(propose(evidence, generator, view)[None])])
@@ -261,7 +261,9 @@ def test_the_likelihood_gradient_is_right():
     gaps = gaussian_process.squared_gaps(MIXED, points, points)
 
     def surprise(logs):
-        return gaussian_process._surprise(np.exp(logs), gaps, np.ones((10, 10)), bowl(points))
+        return gaussian_process._negative_log_likelihood(
+            np.exp(logs), gaps, np.ones((10, 10)), bowl(points)
+        )
 
     error = check_grad(lambda x: surprise(x)[0], lambda x: surprise(x)[1], rng().normal(size=6))
     assert error < 1e-5

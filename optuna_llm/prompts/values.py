@@ -12,7 +12,7 @@ from optuna.distributions import CategoricalDistribution
 from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
 
-from optuna_llm.llm.parsing import BadReply
+from optuna_llm.prompts.parsing import BadReply
 from optuna_llm.space import Distribution
 from optuna_llm.space import is_number
 from optuna_llm.space import nearest

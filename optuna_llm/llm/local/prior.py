@@ -9,7 +9,7 @@ _BLUR = 0.05  # of the range; without it a draw could only be one of a few round
 
 
 @dataclass(frozen=True)
-class Belief:
+class ParamPrior:
     """Probabilities at positions in [0, 1], as in ``Space.encode``. A flat belief has none."""
 
     asked: str  # the code that the model continued

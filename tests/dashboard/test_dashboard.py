@@ -23,7 +23,7 @@ from optuna_llm import LLMGreedySampler
 from optuna_llm import LLMGuidedSampler
 from optuna_llm import compare
 from optuna_llm import suggest_artifact
-from optuna_llm.reporting import dashboard
+from optuna_llm.dashboard import publishing
 from optuna_llm.study import dashboard_attrs
 from optuna_llm.study.history import History
 from optuna_llm.study.history import observe
@@ -216,13 +216,13 @@ def test_a_long_study_has_a_small_chart_that_is_seldom_written(monkeypatch):
     trials = observe(study)
     for n_trials in (500, 5000):
         shorter = study if n_trials == 5000 else long_study(n_trials)
-        dashboard.publish(shorter, trials[n_trials - 1], History())
+        publishing.publish(shorter, trials[n_trials - 1], History())
         assert max(len(json.dumps(value)) for value in attrs(shorter).values()) < MYSQL_LIMIT
     assert list(points(chart(study), "model")) == [0, 1000, 2000, 3000, 4000]
     assert points(chart(study), "best so far")[4999] == study.best_value
 
     monkeypatch.setattr(dashboard_attrs, "is_in_memory", lambda study: False)
-    due = [n for n in range(1, 5001) if dashboard._is_chart_due(study, n)]
+    due = [n for n in range(1, 5001) if publishing._is_chart_due(study, n)]
     assert due[:100] == list(range(1, 101))
     assert len(due) < 250
 
@@ -237,7 +237,7 @@ def test_a_chart_is_whole_after_every_single_write(monkeypatch):
         sizes.append(len(chart(study)["data"]))
 
     monkeypatch.setattr(study._storage, "set_study_system_attr", write_and_read)
-    dashboard.publish(study, observe(study)[-1], History())
+    publishing.publish(study, observe(study)[-1], History())
     dashboard_attrs.write_chart(study, {"data": []})
     assert sizes == [4, 0]
 

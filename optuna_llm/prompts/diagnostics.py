@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from optuna import Trial
 
 from optuna_llm.errors import OptunaLLMWarning
+from optuna_llm.prompts.barrier import Barrier
 from optuna_llm.study import records
-from optuna_llm.study.barrier import Barrier
 from optuna_llm.study.observation import Observation
 
 _N_CURVE_POINTS = 10

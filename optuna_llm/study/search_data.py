@@ -8,8 +8,8 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution
 
 from optuna_llm.numeric.branches import Branches
+from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
-from optuna_llm.numeric.evidence import Evidence
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
 from optuna_llm.space import is_number
@@ -27,7 +27,7 @@ def gather(
     losses: Array,
     running: Sequence[Observation],
     pinned: Configuration,
-) -> tuple[Evidence, Branches]:
+) -> tuple[SearchData, Branches]:
     """``points`` and ``losses`` are those of the ``finished`` trials."""
     points, drawn = points.copy(), space.encode([t.params for t in running])
     telling = points[_show_their_branch(finished)], drawn[~np.isnan(drawn).all(axis=1)]
@@ -46,7 +46,7 @@ def gather(
     aliases = list(_aliases(space, finished))
     rows = np.append(np.arange(len(points)), [index for index, _ in aliases]).astype(int)
     constraints = scores.largest_constraints(finished)
-    evidence = Evidence(
+    evidence = SearchData(
         domain=space.domain,
         points=np.concatenate([points, space.encode([alias for _, alias in aliases])]),
         losses=losses[rows],

@@ -11,7 +11,7 @@ from optuna_llm.numeric.domain import Domain
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SearchData:
     domain: Domain
     points: Array  # finished trials, oldest first
     losses: Array  # finite, lower is better, on any scale

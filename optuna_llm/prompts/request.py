@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from optuna_llm.llm.parsing import BadReply
-from optuna_llm.llm.parsing import find_object
 from optuna_llm.llm.question import Cue
 from optuna_llm.llm.question import Question
+from optuna_llm.prompts.parsing import BadReply
+from optuna_llm.prompts.parsing import find_object
 
 MAX_REPLY = 100_000
 MAX_RATIONALE = 600
@@ -32,7 +32,7 @@ class Field:
     cue: Cue | None = None
 
 
-class Form:
+class Request:
     def __init__(self, text: str, *fields: Field) -> None:
         self._fields = fields
         # A brief explanation, not "reasoning", which some providers refuse to write out.

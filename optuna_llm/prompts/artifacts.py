@@ -8,11 +8,11 @@ from typing import Self
 from pydantic import BaseModel
 from pydantic import ValidationError
 
-from optuna_llm.llm.briefing import Briefing
-from optuna_llm.llm.briefing import section
-from optuna_llm.llm.form import Field
-from optuna_llm.llm.parsing import BadReply
-from optuna_llm.llm.values import quote
+from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.builder import section
+from optuna_llm.prompts.parsing import BadReply
+from optuna_llm.prompts.request import Field
+from optuna_llm.prompts.values import quote
 from optuna_llm.study.observation import Observation
 
 MAX_ARTIFACT = 16_000
@@ -28,7 +28,7 @@ def dump(artifact: BaseModel) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArtifactBriefing(Briefing):
+class ArtifactPromptBuilder(PromptBuilder):
     kind: type[BaseModel]
 
     noun = "artifact"
@@ -36,7 +36,7 @@ class ArtifactBriefing(Briefing):
     findings_limit = 6000  # Revising an artifact takes the failing cases, not just their count.
 
     @classmethod
-    def of(cls, briefing: Briefing, name: str, kind: type[BaseModel]) -> Self:
+    def of(cls, briefing: PromptBuilder, name: str, kind: type[BaseModel]) -> Self:
         return cls(briefing.snapshot, briefing.task, briefing.diagnostics, name, kind=kind)
 
     def subject(self) -> str:

@@ -71,9 +71,9 @@ def test_only_the_search_is_held_to_one_blas_thread(monkeypatch):
         seen.update(blas_threads())
         return surprise(*arguments)
 
-    seen, surprise = set(), gaussian_process._surprise
+    seen, surprise = set(), gaussian_process._negative_log_likelihood
     run(LLMGuidedSampler(model=random_model), bowl, 5)  # loads SciPy's BLAS
-    monkeypatch.setattr(gaussian_process, "_surprise", spy)
+    monkeypatch.setattr(gaussian_process, "_negative_log_likelihood", spy)
     with threadpoolctl.threadpool_limits(2, "blas"):
         run(LLMGuidedSampler(model=random_model), bowl, 6)
         assert (seen, blas_threads()) == ({1}, {2})

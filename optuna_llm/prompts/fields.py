@@ -7,11 +7,11 @@ from typing import Any
 
 from optuna.distributions import FloatDistribution
 
-from optuna_llm.llm import values
-from optuna_llm.llm.form import Field
-from optuna_llm.llm.form import strict_object
-from optuna_llm.llm.parsing import BadReply
 from optuna_llm.llm.question import Cue
+from optuna_llm.prompts import values
+from optuna_llm.prompts.parsing import BadReply
+from optuna_llm.prompts.request import Field
+from optuna_llm.prompts.request import strict_object
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
 from optuna_llm.space import nearest

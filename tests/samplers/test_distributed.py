@@ -228,7 +228,7 @@ def test_the_dask_example(provider):
         "OPENAI_BASE_URL": provider.url("openai"),
         "OPENAI_API_KEY": provider.key,
     }
-    example = Path(__file__).parents[1] / "examples" / "dask_workers.py"
+    example = Path(__file__).parents[2] / "examples" / "dask_workers.py"
     output = subprocess.check_output(
         [sys.executable, example], env=environment, text=True, timeout=PATIENCE
     )

@@ -2,8 +2,8 @@
 
 from optuna import Study
 
-from optuna_llm.reporting import charts
-from optuna_llm.reporting.notes import note
+from optuna_llm.dashboard import charts
+from optuna_llm.dashboard.notes import note
 from optuna_llm.study import dashboard_attrs
 from optuna_llm.study.history import History
 from optuna_llm.study.observation import Observation

@@ -9,16 +9,16 @@ from optuna.logging import get_logger
 from optuna_llm.credentials import redact
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
-from optuna_llm.llm.briefing import Briefing
 from optuna_llm.llm.budget import Budget
-from optuna_llm.llm.form import MAX_REPLY
-from optuna_llm.llm.form import Form
-from optuna_llm.llm.form import one_line
-from optuna_llm.llm.parsing import BadReply
 from optuna_llm.llm.question import Model
 from optuna_llm.llm.question import Question
 from optuna_llm.llm.question import Reply
 from optuna_llm.numeric import search
+from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.parsing import BadReply
+from optuna_llm.prompts.request import MAX_REPLY
+from optuna_llm.prompts.request import Request
+from optuna_llm.prompts.request import one_line
 from optuna_llm.study import records
 from optuna_llm.study import storage
 from optuna_llm.study.observation import Observation
@@ -50,8 +50,8 @@ NO_ANSWER = (ModelError, BackingOff, BudgetSpent)
 
 
 @dataclass
-class Turn:
-    briefing: Briefing
+class TrialContext:
+    briefing: PromptBuilder
     model: Model
     budget: Budget | None
     sampler: str
@@ -61,7 +61,7 @@ class Turn:
         self.writer = TrialWriter(self.snapshot.study, self.snapshot.current.trial)
         self._calls = list(self.snapshot.current.calls)
 
-    def ask(self, form: Form, model: Model | None = None) -> dict[str, Any]:
+    def ask(self, form: Request, model: Model | None = None) -> dict[str, Any]:
         """The form's validated fields. A bad reply gets a second try that says what was wrong."""
         self._back_off()
         complaint = None
