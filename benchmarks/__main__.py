@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     shared.set_defaults(execute=_run_and_report)
     add = shared.add_argument
     add("--suite", choices=SUITES, default="fast", help="(default: %(default)s)")
-    add("--tasks", type=comma_separated, default="*", help="families, names or patterns")
+    add("--tasks", type=comma_separated, default="*", help="tuning, held-out, families, patterns")
     add("--data-dir", type=Path, help="read the tasks' data from here instead of downloading it")
     add("--out", type=Path, default="results", help="where runs are kept (default: %(default)s)")
 
@@ -74,7 +74,8 @@ def _run_and_report(args: argparse.Namespace) -> None:
 
 def _select(tasks: list[Task], patterns: list[str]) -> list[Task]:
     def matches(task: Task, pattern: str) -> bool:
-        return task.family == pattern or fnmatch(task.name, pattern)
+        part = "held-out" if task.held_out else "tuning"
+        return pattern in (part, task.family) or fnmatch(task.name, pattern)
 
     for pattern in patterns:
         if not any(matches(task, pattern) for task in tasks):

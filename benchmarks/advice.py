@@ -32,7 +32,7 @@ def random_advice(task: Task, rng: Generator) -> list[Configuration]:
 def bad_advice(task: Task, rng: Generator) -> list[Configuration]:
     """The worst of many random configurations, worst first."""
     draws = _draw(task, rng, _N_DRAWS_FOR_BAD_ADVICE)
-    return sorted(draws, key=task.evaluate, reverse=task.direction == "minimize")[:_N_GUESSES]
+    return sorted(draws, key=task.evaluate, reverse=task.directions[0] == "minimize")[:_N_GUESSES]
 
 
 def recorded_advice(task: Task, rng: Generator) -> list[Configuration]:
@@ -48,7 +48,7 @@ def recorded_advice(task: Task, rng: Generator) -> list[Configuration]:
 
 def model_advice(task: Task, sampler: BaseSampler) -> list[Configuration]:
     """What a guided sampler's model first says, read from the record of a throwaway study."""
-    study = optuna.create_study(direction=task.direction, sampler=sampler)
+    study = optuna.create_study(directions=task.directions, sampler=sampler)
     study.optimize(task.objective, n_trials=2)  # the centre may come before the advice
     for record in map(read_record, study.trials):
         if record and record.source == "model":

@@ -2,21 +2,26 @@
 
 from dataclasses import asdict
 from dataclasses import dataclass
+from dataclasses import field
 import json
 from pathlib import Path
 from typing import Self
 
 from benchmarks.tasks import Task
+from benchmarks.tasks.task import Score
+from optuna_llm.space import Configuration
 
 
 @dataclass(frozen=True)
 class Run:
     """One study, with an entry for each trial in every list."""
 
-    values: list[float | None]
+    values: list[Score]
     sampler_ms: list[float | None]  # None where a model or a database took part of the time
     sources: list[str | None]
     tokens: list[int]
+    params: list[Configuration] = field(default_factory=list)
+    objective_seconds: list[float | None] = field(default_factory=list)  # of CPU time
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -94,7 +94,7 @@ class Row:
         else:
             guesses = _SCRIPTED[self.advice](task, advice.advice_rng(task, seed))
         for guess in guesses:
-            study.enqueue_trial(_as_indices(task, guess))
+            study.enqueue_trial(_as_indices(task, guess) if task.grids_by_index else guess)
 
 
 def _as_indices(task: Task, configuration: Configuration) -> Configuration:

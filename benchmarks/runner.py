@@ -1,10 +1,10 @@
 """Running a row on a task, and many of those side by side."""
 
+from collections.abc import Callable
 from collections.abc import Iterator
-from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from dataclasses import replace
+from functools import partial
 from multiprocessing import get_context
 import os
 from pathlib import Path
@@ -13,6 +13,8 @@ import time
 from typing import Any
 
 import optuna
+from optuna import Study
+from optuna import Trial
 from optuna.trial import FrozenTrial
 from tqdm import tqdm
 
@@ -21,10 +23,8 @@ from benchmarks.results import n_trials_kept
 from benchmarks.results import run_path
 from benchmarks.rows import Row
 from benchmarks.tasks import Task
-from benchmarks.tasks.task import Landscape
-from optuna_llm.comparison.losses import finished_trials
+from benchmarks.tasks.task import Objective
 from optuna_llm.comparison.running import quiet_optuna
-from optuna_llm.comparison.running import run_study
 from optuna_llm.study.records import count_tokens
 from optuna_llm.study.records import get_calls
 from optuna_llm.study.records import spend
@@ -51,26 +51,40 @@ class Job:
         return n_trials_kept(self.path) >= self.n_trials
 
     def run(self) -> None:
-        stopwatch = _Stopwatch(self.task.landscape)
-        task = replace(self.task, landscape=stopwatch)
-        objective = task.ordinal_objective if self.row.is_baseline else task.objective
+        task = self.task
+        by_index = self.row.is_baseline and task.grids_by_index
+        stopwatch = _Stopwatch(task.ordinal_objective if by_index else task.objective)
         with quiet_optuna():
-            storage = optuna.storages.get_storage(self.storage)
             study = optuna.create_study(
-                storage=storage,
+                storage=self.storage,
                 study_name=self.study_name,
-                direction=task.direction,
-                sampler=self.row.make_sampler(self.task, self.seed),
+                directions=task.directions,
+                sampler=self.row.make_sampler(task, self.seed),
+                pruner=task.pruner(),
                 load_if_exists=True,
             )
-            self.row.enqueue_advice(study, self.task, self.seed)
+            self.row.enqueue_advice(study, task, self.seed)
+            if n_finished := len(_finished_trials(study)):
+                study.sampler.reseed_rng()  # or a seeded sampler would repeat its first draws
             stopwatch.start()
-            errors = run_study(study, storage, objective, self.n_trials, stopwatch.lap)
-        if errors:  # no task fails by design, so this is a bug that a table must not hide
-            raise errors[0]
+            study.optimize(
+                stopwatch, self.n_trials - n_finished, catch=task.catch, callbacks=[stopwatch.lap]
+            )
         if not self.is_kept():
-            laps = [] if self.storage else stopwatch.laps
-            _summarize(finished_trials(study), laps).save(self.path)
+            self._summarize(_finished_trials(study), stopwatch).save(self.path)
+
+    def _summarize(self, trials: list[FrozenTrial], stopwatch: "_Stopwatch") -> Run:
+        return Run(
+            values=[self.task.score(trial) for trial in trials],
+            sampler_ms=[
+                None if self.storage or get_calls(trial) else stopwatch.sampler_ms[trial.number]
+                for trial in trials
+            ],
+            sources=[trial.user_attrs.get("llm:source") for trial in trials],
+            tokens=[count_tokens(spend([trial])) for trial in trials],
+            params=[trial.params for trial in trials],
+            objective_seconds=[stopwatch.objective_seconds.get(trial.number) for trial in trials],
+        )
 
 
 def run_jobs(jobs: list[Job], n_processes: int) -> None:
@@ -100,32 +114,39 @@ def discard(row: Row, tasks: list[Task], folder: Path, storage: str | None) -> N
 
 
 class _Stopwatch:
-    """A landscape that times all but itself: the CPU milliseconds left to each trial."""
+    """An objective that parts each trial's CPU time into its own and the sampler's.
 
-    def __init__(self, landscape: Landscape) -> None:
-        self._landscape = landscape
-        self.optimum, self.median = landscape.optimum, landscape.median
-        self.laps: list[float] = []
+    The sampler works inside the `suggest_` calls and between trials.
+    """
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self.sampler_ms: dict[int, float] = {}  # by trial number
+        self.objective_seconds: dict[int, float] = {}
         self.start()
 
-    def __call__(self, configuration: Mapping[str, Any]) -> float:
-        paused = time.process_time()
-        value = self._landscape(configuration)
-        self._started += time.process_time() - paused
-        return value
+    def __call__(self, trial: Trial) -> Any:
+        for name in ("suggest_float", "suggest_int", "suggest_categorical"):
+            setattr(trial, name, partial(self._count, -1, getattr(trial, name)))
+        return self._count(1, self._objective, trial)
 
     def start(self) -> None:
-        self._started = time.process_time()
+        self._started, self._in_objective = time.process_time(), 0.0
 
-    def lap(self) -> None:
-        self.laps.append(round(1000 * (time.process_time() - self._started), 2))
+    def lap(self, study: Study, trial: FrozenTrial) -> None:
+        in_sampler = time.process_time() - self._started - self._in_objective
+        self.sampler_ms[trial.number] = round(1000 * in_sampler, 2)
+        self.objective_seconds[trial.number] = round(self._in_objective, 4)
         self.start()
 
+    def _count(self, sign: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function, and add its time to the objective's or take it off."""
+        started = time.process_time()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            self._in_objective += sign * (time.process_time() - started)
 
-def _summarize(trials: list[FrozenTrial], laps: list[float]) -> Run:
-    return Run(
-        values=[trial.value for trial in trials],
-        sampler_ms=[laps[t.number] if laps and not get_calls(t) else None for t in trials],
-        sources=[trial.user_attrs.get("llm:source") for trial in trials],
-        tokens=[count_tokens(spend([trial])) for trial in trials],
-    )
+
+def _finished_trials(study: Study) -> list[FrozenTrial]:
+    return [trial for trial in study.get_trials(deepcopy=False) if trial.state.is_finished()]

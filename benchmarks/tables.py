@@ -10,7 +10,7 @@ from optuna_llm.comparison.table import NOTHING
 from optuna_llm.comparison.table import markdown_table
 from optuna_llm.numeric.domain import Array
 
-_CHECKPOINTS = (10, 30, 50, 100, 200)
+_CHECKPOINTS = (5, 10, 15, 30, 50, 100, 200)
 _PEER_TRIALS = 50
 _MIN_TIMED = 3  # A sampler that always calls its model has only start-up trials timed.
 _PEERS = ("tpe",), ("gp", "smac")
@@ -29,7 +29,8 @@ def render_tables(suite: str, scores: dict[str, Scores], tasks: list[Task]) -> s
     families = {task.family: [t for t in tasks if t.family == task.family] for task in tasks}
     overall = [row | _costs(scores[row["Sampler"]]) for row in _rows(scores, tasks)]
     sections = {f"All {len(tasks)} tasks": overall}
-    if held_out := [task for task in tasks if task.held_out]:
+    held_out = [task for task in tasks if task.held_out]
+    if 0 < len(held_out) < len(tasks):
         sections[f"The {len(held_out)} held-out tasks"] = _rows(scores, held_out)
     groups = families if len(families) > 1 else {task.name: [task] for task in tasks}
     sections |= {name: _rows(scores, group) for name, group in groups.items()}

@@ -40,9 +40,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", type=Path)
     references = {
-        task.name: calibrate(task.landscape, Space(task.space))
+        task.name: calibrate(task.reference, Space(task.space))
         for task in load_suite("fast", parser.parse_args().data_dir)
-        if isinstance(task.landscape, Surrogate)
+        if isinstance(task.reference, Surrogate)
     }
     REFERENCES.write_text(json.dumps(references, indent=2) + "\n")
 

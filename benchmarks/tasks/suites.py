@@ -4,7 +4,6 @@ A module in `families/` names the suites it belongs to in `SUITES`, and gives it
 `load(data_dir)`.
 """
 
-from dataclasses import replace
 import importlib
 from pathlib import Path
 import pkgutil
@@ -25,8 +24,5 @@ def load_suite(name: str, data_dir: Path | None = None) -> list[Task]:
     if name not in SUITES:
         raise ValueError(f"The suite must be one of {', '.join(SUITES)}, but got {name!r}.")
     return [
-        replace(task, held_out=index % 2 == 1)
-        for family in _FAMILIES
-        if name in family.SUITES
-        for index, task in enumerate(family.load(data_dir))
+        task for family in _FAMILIES if name in family.SUITES for task in family.load(data_dir)
     ]

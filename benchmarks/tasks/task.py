@@ -1,8 +1,12 @@
 """A benchmark task, as samplers and reports see it."""
 
+from collections.abc import Callable
 from collections.abc import Mapping
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from dataclasses import dataclass
+from dataclasses import replace
+import math
 from typing import Any
 from typing import Literal
 from typing import Protocol
@@ -12,75 +16,111 @@ from optuna.distributions import BaseDistribution
 from optuna.distributions import CategoricalDistribution
 from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
+from optuna.pruners import BasePruner
+from optuna.pruners import NopPruner
 from optuna.trial import BaseTrial
+from optuna.trial import FixedTrial
+from optuna.trial import FrozenTrial
+from optuna.trial import TrialState
 
-from optuna_llm.comparison.curves import best_so_far
+from benchmarks.tasks.regret import Front
+from benchmarks.tasks.regret import Reference
+from benchmarks.tasks.regret import scalar_regret
 from optuna_llm.numeric.domain import Array
+from optuna_llm.space import Configuration
 from optuna_llm.space import is_ordered
 
 Direction = Literal["minimize", "maximize"]
+Objective = Callable[[Any], Any]  # from a trial to one value, or to two
+Score = float | list[float] | None
 
-
-class Landscape(Protocol):
-    """The score of every configuration, and the two scores that regret is measured between."""
-
-    def __call__(self, configuration: Mapping[str, Any]) -> float: ...
-
-    @property
-    def optimum(self) -> float: ...
-
-    @property
-    def median(self) -> float: ...
+MAX_REGRET = 2.0  # so that one diverged first trial does not decide a mean
 
 
 @dataclass(frozen=True)
 class Task:
-    name: str  # "family/instance"
+    """An ordinary Optuna objective. All its parts can be pickled, for the runner's processes."""
+
+    name: str  # "family/instance"; a family is one search space
     description: str  # what a user would pass as `task=`; it gives no hint at good values
-    direction: Direction
-    space: dict[str, BaseDistribution]
-    landscape: Landscape
+    directions: tuple[Direction, ...]
+    space: dict[str, BaseDistribution]  # every parameter that the objective may ask for
+    objective: Objective
+    reference: Reference | Front
+    _: KW_ONLY
     held_out: bool = False  # not used for tuning the samplers, only for confirming
+    max_regret: float = MAX_REGRET
+    grids_by_index: bool = False  # whether baselines run `ordinal_objective`
+    pruner: Callable[[], BasePruner] = NopPruner
+    catch: tuple[type[Exception], ...] = ()  # what fails a trial; any other error is a bug
+    defaults: Configuration | None = None  # the library's own
+    code: Callable[..., Any] | None = None  # what a user would pass as `code=`
 
     @property
     def family(self) -> str:
         return self.name.partition("/")[0]
 
-    @property
-    def optimum(self) -> float:
-        return self.landscape.optimum
+    def evaluate(self, configuration: Mapping[str, Any]) -> Any:
+        return self.objective(FixedTrial(dict(configuration)))
 
-    @property
-    def median(self) -> float:
-        """The median score of uniformly random configurations."""
-        return self.landscape.median
-
-    def evaluate(self, configuration: Mapping[str, Any]) -> float:
-        return self.landscape(configuration)
-
-    def regret(self, values: Sequence[float | None] | Array) -> Array:
-        """The best so far after each trial: 0 at the optimum, 1 at the median.
-
-        A failed trial, given as None or NaN, improves nothing.
-        """
-        gaps = (np.array(values, dtype=float) - self.optimum) / (self.median - self.optimum)
-        return best_so_far(gaps)
-
-    def objective(self, trial: BaseTrial) -> float:
-        return self.evaluate({name: _suggest(trial, name, d) for name, d in self.space.items()})
-
-    def ordinal_objective(self, trial: BaseTrial) -> float:
+    def ordinal_objective(self, trial: BaseTrial) -> Any:
         """Ask for numeric grids by index, as classical samplers see no order in categories."""
-        configuration = {}
-        for name, d in self.space.items():
-            if isinstance(d, CategoricalDistribution) and is_ordered(d):
-                configuration[name] = d.choices[trial.suggest_int(name, 0, len(d.choices) - 1)]
-            else:
-                configuration[name] = _suggest(trial, name, d)
-        return self.evaluate(configuration)
+        return self.objective(_GridsByIndex(trial))
+
+    def score(self, trial: FrozenTrial) -> Score:
+        """What a trial counts for: nothing if it failed, was pruned or broke a constraint."""
+        is_feasible = all(value <= 0 for value in trial.constraints.values())
+        if trial.state != TrialState.COMPLETE or not is_feasible:
+            return None
+        return trial.value if len(self.directions) == 1 else list(trial.values)
+
+    def regret(self, scores: Sequence[Score]) -> Array:
+        """The best so far after each trial: 0 at the best known, 1 at the median."""
+        if isinstance(self.reference, Front):
+            regrets = self.reference.regret(scores)
+        else:
+            regrets = scalar_regret(self.reference, scores)
+        before_any_result = np.isnan(regrets)
+        return np.where(before_any_result, MAX_REGRET, np.minimum(regrets, self.max_regret))
 
 
-def _suggest(trial: BaseTrial, name: str, distribution: BaseDistribution) -> Any:
+class Landscape(Reference, Protocol):
+    """The score of every configuration of a space with no conditions."""
+
+    def __call__(self, configuration: Mapping[str, Any]) -> float: ...
+
+
+@dataclass(frozen=True)
+class LookUp:
+    """The objective that asks for a whole space, and then looks the configuration up."""
+
+    space: dict[str, BaseDistribution]
+    landscape: Callable[[Mapping[str, Any]], Any]
+
+    def __call__(self, trial: BaseTrial) -> Any:
+        return self.landscape({name: suggest(trial, name, d) for name, d in self.space.items()})
+
+
+def landscape_task(
+    name: str,
+    description: str,
+    direction: Direction,
+    space: dict[str, BaseDistribution],
+    landscape: Landscape,
+) -> Task:
+    objective = LookUp(space, landscape)
+    return Task(name, description, (direction,), space, objective, landscape, grids_by_index=True)
+
+
+def split_by_instance(tasks: list[Task]) -> list[Task]:
+    """The rules of the fast and analytic suites: every second task held out, and no cap."""
+    return [
+        replace(task, held_out=index % 2 == 1, max_regret=math.inf)
+        for index, task in enumerate(tasks)
+    ]
+
+
+def suggest(trial: BaseTrial, name: str, distribution: BaseDistribution) -> Any:
     match distribution:
         case CategoricalDistribution(choices=choices):
             return trial.suggest_categorical(name, choices)
@@ -89,3 +129,16 @@ def _suggest(trial: BaseTrial, name: str, distribution: BaseDistribution) -> Any
         case FloatDistribution():
             return trial.suggest_float(name, **vars(distribution))
     raise TypeError(f"Cannot suggest {name!r} from {distribution!r}.")
+
+
+class _GridsByIndex:
+    def __init__(self, trial: BaseTrial) -> None:
+        self._trial = trial
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._trial, name)
+
+    def suggest_categorical(self, name: str, choices: Sequence[Any]) -> Any:
+        if is_ordered(CategoricalDistribution(choices)):
+            return choices[self._trial.suggest_int(name, 0, len(choices) - 1)]
+        return self._trial.suggest_categorical(name, choices)

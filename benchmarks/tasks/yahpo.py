@@ -13,6 +13,8 @@ from optuna.distributions import BaseDistribution
 
 from benchmarks.tasks.download import fetch
 from benchmarks.tasks.task import Task
+from benchmarks.tasks.task import landscape_task
+from benchmarks.tasks.task import split_by_instance
 from optuna_llm.numeric.domain import Array
 
 _COMMIT = "efdab9072f63bd680396cd4b78b927c4a0caaad3"
@@ -37,7 +39,12 @@ class Scenario:
     def tasks(self, instances: Iterable[str], data_dir: Path | None) -> list[Task]:
         folder = self._fetch(data_dir)
         surrogates = [Surrogate(self, instance, folder) for instance in instances]
-        return [Task(s.name, self.description, "maximize", self.space, s) for s in surrogates]
+        return split_by_instance(
+            [
+                landscape_task(s.name, self.description, "maximize", self.space, s)
+                for s in surrogates
+            ]
+        )
 
     def _fetch(self, data_dir: Path | None) -> Path:
         """The folder that holds the scenario's files."""

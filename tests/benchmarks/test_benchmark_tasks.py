@@ -45,8 +45,8 @@ def server(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("task", ANALYTIC, ids=lambda task: task.name)
 def test_an_analytic_optimum_is_real_and_far_from_the_centre(task):
-    at_optimum = task.evaluate(dict(zip(task.space, task.landscape.minimizer, strict=True)))
-    assert at_optimum == pytest.approx(task.optimum, abs=1e-9)
+    at_optimum = task.evaluate(dict(zip(task.space, task.reference.minimizer, strict=True)))
+    assert at_optimum == pytest.approx(task.reference.optimum, abs=1e-9)
     assert task.regret([task.evaluate(dict.fromkeys(task.space, 0))]) > 0.3
 
 
@@ -69,8 +69,8 @@ def test_every_second_instance_is_held_out(tables):
 
 def test_regret_is_the_best_so_far_between_optimum_and_median(tables):
     task = tables["nasbench201/cifar10"]
-    assert task.optimum == pytest.approx(91.6067, abs=1e-4)  # as published with the table
-    regret = task.regret([task.median, None, 0, task.optimum, np.nan])
+    assert task.reference.optimum == pytest.approx(91.6067, abs=1e-4)  # as published
+    regret = task.regret([task.reference.median, None, 0, task.reference.optimum, np.nan])
     assert regret.tolist() == [1, 1, 1, 0, 0]
 
 

@@ -97,3 +97,36 @@ def test_a_storage_gets_ordinary_studies(bench, kept, tmp_path):
 def test_a_wrong_name_lists_the_right_ones(bench, options, advice):
     with pytest.raises(SystemExit, match=advice):
         bench(options)
+
+
+def test_the_held_out_part_can_be_run_alone(tmp_path):
+    from benchmarks.__main__ import main
+    from benchmarks.tasks import load_suite
+
+    options = "--suite analytic --tasks held-out --samplers random --seeds 1 --trials 2 --jobs 1"
+    main(["run", *options.split(), "--out", str(tmp_path)])
+    ran = {f"analytic/{folder.name}" for folder in tmp_path.glob("random/analytic/*")}
+    assert ran == {task.name for task in load_suite("analytic") if task.held_out}
+
+
+def test_only_complete_and_feasible_trials_count(tmp_path):
+    from benchmarks.results import Run
+    from benchmarks.rows import Row
+    from benchmarks.runner import Job
+    from benchmarks.tasks import Task
+    from benchmarks.tasks.regret import Front
+
+    def objective(trial):
+        trial.suggest_int(f"x{trial.number}", 0, 9)
+        trial.set_constraint("memory", trial.number == 2)
+        if trial.number < 2:
+            raise (OSError, optuna.TrialPruned)[trial.number]
+        return (1, 2) if trial.number < 4 else (2, 4)
+
+    front = Front([(1, 2), (2, 4)], median=(3, 0), signs=(1, -1))
+    task = Task("a/b", "", ("minimize", "maximize"), {}, objective, front, catch=(OSError,))
+    job = Job(Row("tpe"), task, seed=0, n_trials=5, folder=tmp_path)
+    job.run()
+    run = Run.load(job.path)
+    assert task.regret(run.values) == pytest.approx([2, 2, 2, 1 / 3, 0])
+    assert [list(params) for params in run.params] == [[f"x{i}"] for i in range(5)]

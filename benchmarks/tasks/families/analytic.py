@@ -13,6 +13,8 @@ from optuna.distributions import BaseDistribution
 from optuna.distributions import FloatDistribution
 
 from benchmarks.tasks.task import Task
+from benchmarks.tasks.task import landscape_task
+from benchmarks.tasks.task import split_by_instance
 from optuna_llm.numeric.domain import Array
 
 SUITES = ("analytic",)
@@ -102,4 +104,6 @@ def load(data_dir: Path | None) -> list[Task]:
         Shifted(levy, 10, 10),
         Shifted(sphere, 20, 5),
     ]
-    return [Task(f"analytic/{f.name}", "", "minimize", f.space, f) for f in functions]
+    return split_by_instance(
+        [landscape_task(f"analytic/{f.name}", "", "minimize", f.space, f) for f in functions]
+    )
