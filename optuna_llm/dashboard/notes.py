@@ -1,13 +1,18 @@
-"""A trial's note for the dashboard, in Markdown."""
+"""A trial's note for the dashboard: why it was proposed, and what it changed."""
 
+from collections.abc import Iterator
+import difflib
+from itertools import islice
+import json
 import re
 import textwrap
+from typing import Any
 
-from optuna_llm.dashboard.changes import changes
 from optuna_llm.study.observation import Observation
 
 _WIDTH = 80
 _MAX_LENGTH = 3000
+_UNUSED = "(unused)"
 
 
 def note(trial: Observation, incumbent: Observation | None) -> str:
@@ -20,6 +25,46 @@ def note(trial: Observation, incumbent: Observation | None) -> str:
     changed = "\n".join(map(_wrap_change, changes(trial, incumbent))) or "Nothing."
     parts = ["**Why**", _verbatim(textwrap.fill(rationale, _WIDTH)), heading]
     return "\n\n".join([*parts, _verbatim(changed, "diff")])
+
+
+def changes(trial: Observation, incumbent: Observation | None) -> list[str]:
+    """A line for each parameter that differs, then a diff of each artifact that does."""
+    lines = list(_param_changes(trial, incumbent))
+    old_artifacts = incumbent.artifacts if incumbent else {}
+    for name, artifact in trial.artifacts.items():
+        old = _json_lines(old_artifacts[name]) if name in old_artifacts else []
+        if diff := _diff(old, _json_lines(artifact)):
+            lines += [f"{name}:", *diff]
+    return lines
+
+
+def _param_changes(trial: Observation, incumbent: Observation | None) -> Iterator[str]:
+    if incumbent is None:
+        yield from (f"{name}: {_show(value)}" for name, value in trial.params.items())
+        return
+    new, old = trial.params, incumbent.params
+    # A trial that ended early may just not have reached its other parameters.
+    for name in new | old if trial.is_complete else new:
+        before, after = old.get(name, _UNUSED), new.get(name, _UNUSED)
+        if repr(before) != repr(after):  # NaN can be a category, and differs from itself.
+            show = repr if _show(before) == _show(after) else _show
+            yield f"{name}: {show(before)} → {show(after)}"
+
+
+def _diff(old: list[str], new: list[str]) -> list[str]:
+    # The first three lines are the file names and the first hunk's position.
+    lines = islice(difflib.unified_diff(old, new, n=2), 3, None)
+    return ["..." if line.startswith("@@") else line for line in lines]
+
+
+def _show(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _json_lines(artifact: Any) -> list[str]:
+    # A long text, such as a prompt, is compared line by line.
+    text = json.dumps(artifact, indent=2, ensure_ascii=False)
+    return text.replace("\\n", "\\n\n").splitlines()
 
 
 def _wrap_change(line: str) -> str:

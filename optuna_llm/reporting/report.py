@@ -1,9 +1,8 @@
 """One self-contained HTML page about everything in a storage."""
 
 import html
-from importlib import resources
 import json
-from string import Template
+from typing import Any
 
 import optuna
 from optuna import Study
@@ -12,15 +11,9 @@ from optuna.storages import BaseStorage
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import CONFIDENCE
 from optuna_llm.comparison.summary import KEY
-from optuna_llm.comparison.table import NOTHING
 from optuna_llm.dashboard import charts
-from optuna_llm.reporting.decisions import decisions
-from optuna_llm.reporting.decisions import expense
-from optuna_llm.reporting.markup import Html
-from optuna_llm.reporting.markup import fold
-from optuna_llm.reporting.markup import join
-from optuna_llm.reporting.markup import table
-from optuna_llm.reporting.markup import tag
+from optuna_llm.dashboard.notes import changes
+from optuna_llm.study import records
 from optuna_llm.study.history import observe
 from optuna_llm.study.observation import Observation
 
@@ -33,49 +26,43 @@ def render_report(storage: str | BaseStorage) -> str:
     Args:
         storage: An Optuna storage or its URL.
     """
-    from optuna_llm.optional_plotly import get_plotlyjs
+    from optuna_llm.optional_plotly import get_plotlyjs  # first, for its hint at the extra
+
+    import jinja2  # isort: skip
 
     storage = optuna.storages.get_storage(storage)  # once, so that its cache of trials is shared
     names = sorted(optuna.get_all_study_names(storage))
-    studies = [optuna.load_study(study_name=name, storage=storage) for name in names]
-    body = join(
-        *map(_comparison, Comparison.load_all(storage)),
-        tag("h2", "Studies"),
-        tag("p", "Open one to see its decisions." if studies else "This storage has none yet."),
-        *(_study(study, is_open=len(studies) == 1) for study in studies),
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    return templates.get_template("report.html").render(
+        comparisons=[(c, _curves(c)) for c in Comparison.load_all(storage)],
+        studies=[_study(optuna.load_study(study_name=name, storage=storage)) for name in names],
+        key=f"Curves: mean over seeds, with {CONFIDENCE:.0%} bands. {KEY}",
+        changes=changes,
+        expense=_expense,
+        plotly=get_plotlyjs(),
     )
-    page = resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    return Template(page).substitute(body=body, plotly=get_plotlyjs())
 
 
-def _comparison(comparison: Comparison) -> Html:
+def _curves(comparison: Comparison) -> str:
     # Plotly reads tags in text, links among them. The heading does for a title.
     figure = comparison.plot().update_layout(title=None, margin_t=20)
     for trace in figure.data:
         trace.name = html.escape(trace.name or "", quote=False)
-    return tag(
-        "section",
-        tag("h2", f"Comparison: {comparison.name}"),
-        tag("p", f"{comparison.caption}."),
-        _plot(figure.to_json()),
-        table(comparison.rows(), "figures", missing=NOTHING),
-        tag("ul", *(tag("li", verdict) for verdict in comparison.verdicts())),
-        tag("p", f"Curves: mean over seeds, with {CONFIDENCE:.0%} bands. {KEY}", class_="key"),
-    )
+    return str(figure.to_json())
 
 
-def _study(study: Study, is_open: bool) -> Html:
+def _study(study: Study) -> dict[str, Any]:
     trials = [t for t in observe(study) if t.has_started]
+    by_number: dict[int | None, Observation] = {trial.number: trial for trial in trials}
     names = charts.value_names(study)
     figures = [charts.proposals(trials, name, index) for index, name in enumerate(names)]
     figures.append(charts.weights(trials))
-    return fold(
-        join(tag("strong", study.study_name), tag("span", " · ".join(_facts(trials)))),
-        *(_plot(json.dumps(figure)) for figure in figures if figure["data"]),
-        decisions(trials) if trials else tag("p", "No trial has started."),
-        class_="study",
-        **({"open": ""} if is_open else {}),
-    )
+    return {
+        "name": study.study_name,
+        "facts": _facts(trials),
+        "figures": [json.dumps(figure) for figure in figures if figure["data"]],
+        "trials": [(t, by_number.get(t.record.incumbent) if t.record else None) for t in trials],
+    }
 
 
 def _facts(trials: list[Observation]) -> list[str]:
@@ -85,9 +72,13 @@ def _facts(trials: list[Observation]) -> list[str]:
         best = min(feasible, key=lambda trial: trial.losses)
         facts.append(f"best: {best.result()} at trial {best.number}")
     if calls := [call for trial in trials for call in trial.calls]:
-        facts += [f"model calls: {len(calls):,}", *expense(calls)]
+        facts += [f"model calls: {len(calls):,}", *_expense(calls)]
     return facts
 
 
-def _plot(figure_json: str) -> Html:
-    return tag("div", class_="plot", data_figure=figure_json)
+def _expense(calls: list[records.Call]) -> list[str]:
+    """Tokens and cost in words, as far as there were any."""
+    used = records.usage(calls)
+    tokens = records.count_tokens(used)
+    words = [f"{tokens:,} tokens"] if tokens else []
+    return [*words, f"${used['cost_usd']:.4f}"] if used.get("cost_usd") else words
