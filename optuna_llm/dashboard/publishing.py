@@ -1,5 +1,7 @@
 """What optuna-dashboard shows beyond the columns: a note on a trial, and a chart on the study."""
 
+from datetime import datetime
+
 from optuna import Study
 
 from optuna_llm.dashboard import charts
@@ -9,24 +11,32 @@ from optuna_llm.study.history import History
 from optuna_llm.study.observation import Observation
 
 _MAX_POINTS = 500  # so that a chart fits the 64 kB of a MySQL attr
+_N_FIRST_NOTES = 100
+_MIN_NOTED_SECONDS = 1.0
 
 
 def publish(study: Study, ended: Observation, history: History) -> None:
     """Bring the dashboard up to date with a trial whose result is about to be stored."""
-    if ended.record and ended.source == "model":
+    if ended.record and _is_note_due(ended):
         number = ended.record.incumbent
         incumbent = None if number is None else history.read_others(study, ended.number)[number]
         dashboard_attrs.prepend_note(study, ended.trial, note(ended, incumbent))
     if _is_chart_due(study, ended.number + 1):
         trials = list(history.read_others(study, ended.number))
         trials[ended.number] = ended
-        dashboard_attrs.write_chart(study, _chart(study, trials))
+        dashboard_attrs.write_chart(study, _chart(trials))
 
 
-def _chart(study: Study, trials: list[Observation]) -> charts.Chart:
-    if (weights := charts.weights(trials, _MAX_POINTS))["data"]:
-        return weights
-    return charts.proposals(trials, charts.value_names(study)[0], max_points=_MAX_POINTS)
+def _is_note_due(ended: Observation) -> bool:
+    """To keep a person's note we must read it, and Optuna can only read all notes at once.
+
+    So the model's trials get one while there are few, and later if they took far longer than that.
+    """
+    if ended.source != "model":
+        return False
+    now = datetime.now()
+    seconds = (now - (ended.trial.datetime_start or now)).total_seconds()
+    return ended.number < _N_FIRST_NOTES or seconds >= _MIN_NOTED_SECONDS
 
 
 def _is_chart_due(study: Study, n_trials: int) -> bool:
@@ -34,3 +44,12 @@ def _is_chart_due(study: Study, n_trials: int) -> bool:
     is_round = len(str(n_trials).rstrip("0")) <= 2
     # In memory a chart would be a tenth of a trial's time, and only `run_server` can show it.
     return is_round and (n_trials % 10 == 0 or not dashboard_attrs.is_in_memory(study))
+
+
+def _chart(trials: list[Observation]) -> charts.Chart:
+    weights = charts.weights(trials, _MAX_POINTS)
+    if weights["data"]:
+        return weights
+    # A metric's own name is stored among the notes, and is not worth reading them for.
+    name = "Objective value" if len(trials[0].signs) == 1 else "Objective 0"
+    return charts.proposals(trials, name, max_points=_MAX_POINTS)

@@ -32,6 +32,7 @@ from optuna_llm.visualization import plot_proposals
 from optuna_llm.visualization import plot_weights
 from tests.fakes import Script
 from tests.fakes import bowl
+from tests.fakes import column
 from tests.fakes import line
 from tests.fakes import random_model
 from tests.fakes import run
@@ -152,6 +153,20 @@ def test_a_persons_notes_survive(journal):
     assert get_note_from_system_attrs(attrs(study), study.trials[2]._trial_id)["version"] == 2
 
 
+def test_notes_are_read_only_to_add_one_and_later_only_for_a_slow_trial(journal, monkeypatch):
+    read, reads = journal.get_study_system_attrs, []
+    monkeypatch.setattr(journal, "get_study_system_attrs", lambda i: reads.append(i) or read(i))
+    study = run(LLMGuidedSampler(model=random_model, seed=0), line, 10, storage=journal)
+    assert len(reads) == column(study, "source").count("model") < 5
+
+    study.add_trials([create_trial(value=99)] * 90)
+    study.sampler = greedy(*xs(40, 30))
+    for seconds in math.inf, 0:
+        monkeypatch.setattr(publishing, "_MIN_NOTED_SECONDS", seconds)
+        study.optimize(line, n_trials=1)
+    assert [bool(note) for note in notes(study)[100:]] == [False, True]
+
+
 def test_the_chart_shows_sources_and_acceptance_up_to_the_last_trial(journal):
     figure = chart(run(greedy(*xs(60, 20)), line, 3, storage=journal))
     assert points(figure, "numeric") == {0: 50}
@@ -193,7 +208,7 @@ def test_hyperband_and_metric_names(journal):
         study.set_metric_names(["<b>loss</b>"])
     study.optimize(objective, n_trials=5)
     assert list(points(chart(study), "model")) == [1, 2, 3, 4]
-    assert chart(study)["layout"]["yaxis"]["title"]["text"] == "&lt;b&gt;loss&lt;/b&gt;"
+    assert plot_proposals(study).layout.yaxis.title.text == "&lt;b&gt;loss&lt;/b&gt;"
     assert all(notes(study)[1:])
 
 
@@ -247,6 +262,7 @@ def test_sampling_needs_neither_the_dashboard_nor_plotly():
 import sys
 sys.modules["plotly"] = sys.modules["optuna_dashboard"] = None
 from optuna_llm import LLMGreedySampler, visualization
+from tests.fakes import column
 from tests.fakes import line, random_model, run
 study = run(LLMGreedySampler(model=random_model), line, 10)
 print(*study._storage.get_study_system_attrs(study._study_id))
