@@ -1,30 +1,33 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-slow test-all lint bench
 
-demo: .venv/.demo
+demo: $(VENV)/.demo
 	$(BIN)/python examples/quickstart.py
 
-test: .venv/.test
+test: $(VENV)/.test
 	$(BIN)/pytest -m "not slow"
 
 # Also needs PostgreSQL's server programs and Chromium.
-test-all: lint
-	$(BIN)/pytest
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -m slow
 
-lint: .venv/.dev
+test-all: lint test test-slow
+
+lint: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: .venv/.bench
+bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks run --suite tables --samplers guided,tpe,cmaes,random --seeds 3
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
 # One stamp for each extra of pyproject.toml.
-.venv/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	touch $@

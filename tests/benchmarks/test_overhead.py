@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from benchmarks.__main__ import main
 from benchmarks.overhead.problem import KINDS
 from benchmarks.overhead.problem import Problem
 from benchmarks.overhead.storages import STORAGES
@@ -30,6 +29,8 @@ def test_a_history_is_stored_as_it_was_made(storage, kind):
 
 
 def test_the_tables_have_a_row_for_each_cell_and_sampler(capsys):
+    from benchmarks.__main__ import main  # needs the bench extra
+
     sizes = ["--storages", "memory", "--params", "5", "--past", "10"]
     main(["overhead", "--parts", "grid", "growth", *sizes])
     output = capsys.readouterr().out
