@@ -40,7 +40,7 @@ def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | No
     if base_url:
         raise ValueError('base_url needs the name of a model on that server: model="openai:NAME".')
     if isinstance(model, str):
-        return LocalModel(model.removeprefix("local:"))
+        return LocalModel(model.removeprefix("local:"), timeout)
     if hasattr(model, "invoke"):
         chat = cast("LanguageModelLike", model)
         return HostedModel(chat, recipes.recipe_for(chat), seconds)  # It brings its own retries.

@@ -6,25 +6,30 @@ from http.server import BaseHTTPRequestHandler
 from http.server import ThreadingHTTPServer
 import json
 import os
+from pathlib import Path
 import pickle
 import subprocess
 import sys
 import threading
+import tomllib
 import urllib.error
 import urllib.request
 
 import gguf
 from huggingface_hub import constants
+from huggingface_hub import hf_hub_download
 import numpy as np
 from optuna.distributions import CategoricalDistribution
 from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
+from packaging.requirements import Requirement
 import psutil
 import pytest
 
 from optuna_llm import LLMGuidedSampler
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
+from optuna_llm.llm.local import DEFAULT_MODEL
 from optuna_llm.llm.local import LocalModel
 from optuna_llm.llm.local.literals import weigh_choices
 from optuna_llm.llm.local.literals import weigh_numbers
@@ -33,7 +38,9 @@ from optuna_llm.llm.local.weights import Weights
 from optuna_llm.llm.question import Cue
 from optuna_llm.llm.question import Question
 from optuna_llm.space import Space
+from tests.fakes import bowl
 from tests.fakes import column
+from tests.fakes import random_model
 from tests.fakes import run
 
 NETWORK = Space(
@@ -163,9 +170,10 @@ class TestAdvice:
         space = Space({"activation": NETWORK["activation"]})
         model.answer(question(space))
         assert model.answer(question(space, "A transformer")).output_tokens > 0
-        for entry in tmp_path.rglob("*.json"):
-            entry.write_text('{"posi')
-        assert model.answer(question(space)).output_tokens > 0
+        for damage in ('{"posi', "{}", "null", '[1, "a"]', '{"asked": 1, "positions": "a"}'):
+            for entry in tmp_path.rglob("*.json"):
+                entry.write_text(damage)
+            assert model.answer(question(space)).output_tokens > 0
 
     def test_threads_pay_once(self, model):
         with ThreadPoolExecutor(4) as pool:
@@ -220,6 +228,19 @@ class TestChat:
         with pytest.raises(ModelError, match="context holds 8192"):
             model.answer(Question("word " * 9000, {}))
 
+    def test_three_large_configurations_fit_in_a_reply(self, model, monkeypatch):
+        space = Space({f"rate_{i}": FloatDistribution(0, 1) for i in range(30)})
+        limits, request = [], Runtime.request
+
+        def spy(runtime, **body):
+            limits.append(body["max_tokens"])
+            return request(runtime, **body | {"max_tokens": 1})
+
+        monkeypatch.setattr(Runtime, "request", spy)
+        monkeypatch.setattr(Runtime, "count_parameters", lambda runtime: 4e9)
+        model.answer(question(space, count=3))
+        assert limits[0] > len(json.dumps([dict.fromkeys(space, 1 / 3)] * 3))
+
     def test_a_capable_model_is_asked_in_words(self, model, monkeypatch):
         monkeypatch.setattr(Runtime, "count_parameters", lambda runtime: 4e9)
         assert model.answer(Question("Go.", {"enum": [42]}, question().cues)).text.strip() == "42"
@@ -259,6 +280,49 @@ assert not {{"xllamacpp", "gguf", "huggingface_hub"}} & set(sys.modules)
             model.answer(Question("Go.", {"enum": [2]}))
         assert model.answer(Question("Go.", {"enum": [3]})).text.strip() == "3"
 
+    def test_a_stalled_model_is_stopped_at_the_timeout(self, model, gguf_file):
+        model.answer(Question("Go.", {"enum": [1]}))
+        worker(gguf_file).suspend()
+        with pytest.raises(ModelError, match="did not answer in time"):
+            LocalModel(gguf_file, timeout=0.2).answer(question())
+        sampler = LLMGuidedSampler(model=f"local:{gguf_file}", timeout=0.001, on_error="raise")
+        with pytest.raises(ModelError, match="did not answer in time"):  # while it loads
+            run(sampler, bowl, 2)
+        assert model.answer(Question("Go.", {"enum": [3]})).text.strip() == "3"
+
+    def test_an_idle_model_gives_its_memory_back(self, model, gguf_file, monkeypatch):
+        model.answer(Question("Go.", {"enum": [1]}))
+        process = worker(gguf_file)
+        monkeypatch.setattr("optuna_llm.llm.local.runtime.IDLE_SECONDS", 0.1)
+        model.answer(Question("Go.", {"enum": [2]}))
+        process.wait(timeout=15)
+        assert model.answer(Question("Go.", {"enum": [3]})).text.strip() == "3"
+
+    def test_without_the_runtime_only_a_local_model_is_refused(self, monkeypatch):
+        monkeypatch.setitem(sys.modules, "xllamacpp", None)
+        assert "model" in column(run(LLMGuidedSampler(model=random_model), bowl, 2), "source")
+        with pytest.raises(ModelSetupError, match="needs xllamacpp"):
+            LLMGuidedSampler()
+
+    @pytest.mark.parametrize(
+        ("system", "machine", "version", "has_wheel"),
+        [
+            ("linux", "x86_64", "#1 SMP", True),
+            ("linux", "ppc64le", "#1 SMP", False),
+            ("win32", "AMD64", "10.0.22631", True),
+            ("win32", "ARM64", "10.0.22631", False),
+            ("darwin", "arm64", "Darwin Kernel Version 22.1.0", True),
+            ("darwin", "arm64", "Darwin Kernel Version 21.6.0", False),
+        ],
+    )
+    def test_the_runtime_is_required_where_it_has_wheels(
+        self, system, machine, version, has_wheel
+    ):
+        project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+        needs = map(Requirement, project["project"]["dependencies"])
+        place = {"sys_platform": system, "platform_machine": machine, "platform_version": version}
+        assert any(n.marker.evaluate(place) for n in needs if n.name == "xllamacpp") == has_wheel
+
     @pytest.mark.parametrize("name", ["~/no.gguf", "/no/such/file.gguf", "models/no.gguf", ""])
     def test_a_missing_file_is_refused_at_once(self, name):
         with pytest.raises(ModelSetupError, match="no model file"):
@@ -276,7 +340,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self, files):
         super().__init__(("127.0.0.1", 0), HubHandler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.files, self.downloads = files, []
+        self.files, self.downloads, self.revisions = files, [], set()
         self.stalled, self.flowing = threading.Event(), threading.Event()
         self.flowing.set()
 
@@ -286,7 +350,8 @@ class Hub(ThreadingHTTPServer):
 
 class HubHandler(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        self.name = self.path.partition("/resolve/main/")[2]
+        revision, _, self.name = self.path.partition("/resolve/")[2].partition("/")
+        self.server.revisions.add(revision)
         self.content = self.server.files.get(self.name, b"")
         self.send_response_only(200 if self.content else 404)
         self.send_header("Content-Length", str(len(self.content)))
@@ -333,12 +398,13 @@ class TestDownload:
     FETCH = "from optuna_llm.llm.local.weights import Weights; Weights('maker/tiny').fetch()"
 
     @pytest.fixture
-    def hub(self, monkeypatch):
+    def hub(self, monkeypatch, tmp_path):
         with Hub(checkpoint()) as hub:
             threading.Thread(target=hub.serve_forever, args=(0.01,)).start()
             template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
             monkeypatch.setattr(constants, "ENDPOINT", hub.url)
             monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+            monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
             yield hub
             hub.flowing.set()
             hub.shutdown()
@@ -371,6 +437,25 @@ class TestDownload:
         Weights("maker/tiny/q4/tiny.gguf").fetch()
         hub.files = {}
         assert Weights("maker/tiny/q4/tiny.gguf").fetch().read_bytes() == b"GGUF"
+
+    def test_the_default_model_is_pinned_to_a_commit(self, hub):
+        Weights(DEFAULT_MODEL).fetch()
+        [revision] = hub.revisions
+        assert len(revision) == 40
+
+    @pytest.mark.parametrize("name", ["maker/tiny", "maker/tiny/tiny.gguf"])
+    def test_the_hubs_own_cache_serves_offline_and_is_left_whole(self, hub, monkeypatch, name):
+        hub.files["tiny.gguf"] = b"GGUF"
+        cached = [Path(hf_hub_download("maker/tiny", file)) for file in hub.files]
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+        hub.files = {}
+        assert Weights(name).fetch().read_bytes().startswith(b"GGUF")
+        assert all(file.exists() for file in cached)
+
+    def test_the_cache_folder_is_that_of_the_process_that_asks(self, hub, monkeypatch, tmp_path):
+        weights = Weights("maker/tiny")
+        monkeypatch.setenv("OPTUNA_LLM_CACHE", str(tmp_path / "worker"))
+        assert weights.fetch().is_relative_to(tmp_path / "worker")
 
     @pytest.mark.parametrize(
         ("files", "message"), [({}, "the right name"), (checkpoint("gpt2"), "Only SmolLM2")]

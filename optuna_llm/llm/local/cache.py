@@ -18,13 +18,19 @@ def cache_folder() -> Path:
 
 def remember(key: tuple[object, ...], compute: Callable[[], Any]) -> Any:
     """The JSON value stored under the key; computed and stored if it is missing or damaged."""
-    entry = cache_folder() / "answers" / f"{hashlib.sha256(ascii(key).encode()).hexdigest()}.json"
-    with suppress(OSError, ValueError):
-        return json.loads(entry.read_bytes())
+    entry = cache_folder() / "answers" / f"{_digest(key)}.json"
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        value, checksum = json.loads(entry.read_bytes())
+        if checksum == _digest([key, value]):
+            return value
     value = compute()
     with suppress(OSError):  # A read-only cache costs time, but must not end a study.
         entry.parent.mkdir(parents=True, exist_ok=True)
         draft = entry.with_name(f"{uuid.uuid4().hex}.partial")
-        draft.write_text(json.dumps(value))
+        draft.write_text(json.dumps([value, _digest([key, value])]))
         draft.replace(entry)
     return value
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=ascii).encode()).hexdigest()

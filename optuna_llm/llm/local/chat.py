@@ -6,7 +6,8 @@ from optuna_llm.llm.local.runtime import Runtime
 from optuna_llm.llm.question import Question
 from optuna_llm.llm.question import Reply
 
-_MAX_OUTPUT_TOKENS = 1024
+_N_PROSE_TOKENS = 1024
+_N_VALUE_TOKENS = 24  # a token a digit, and the punctuation
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 
 
@@ -16,7 +17,7 @@ def chat(runtime: Runtime, question: Question) -> Reply:
         messages=[{"role": "user", "content": question.prompt}],
         response_format={"type": "json_object", "schema": schema} if schema else {"type": "text"},
         chat_template_kwargs={"enable_thinking": False},  # thoughts would use up the length
-        max_tokens=_MAX_OUTPUT_TOKENS,
+        max_tokens=_longest_reply(question),
         temperature=0.7,
         seed=question.seed % 2**31,
     )
@@ -29,6 +30,14 @@ def chat(runtime: Runtime, question: Question) -> Reply:
         cost_usd=0.0,
         flaw="the reply was cut off for its length" if is_cut_off else None,
     )
+
+
+def _longest_reply(question: Question) -> int:
+    """Tokens for a rationale or an artifact, and for every name and value that is asked for."""
+    n_tokens = _N_PROSE_TOKENS
+    for cue in question.cues:
+        n_tokens += (cue.count or 1) * sum(len(name) + _N_VALUE_TOKENS for name in cue.space)
+    return n_tokens
 
 
 def _without_float_bounds(schema: Any) -> Any:

@@ -53,11 +53,9 @@ class _BeliefReader:
 
     def belief(self, code: str, name: str, distribution: Distribution) -> ParamPrior:
         key = (_METHOD_VERSION, self._runtime.fingerprint, code, name, distribution)
-        # Under the lock, so that parallel trials wait for one answer and do not each ask.
-        with self._runtime.lock:
-            fields = cache.remember(
-                key, lambda: asdict(recall(self._predict, code, name, distribution))
-            )
+        fields = cache.remember(
+            key, lambda: asdict(recall(self._predict, code, name, distribution))
+        )
         return ParamPrior(**fields)
 
     def _predict(self, prompt: str) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Turning a SmolLM2-style checkpoint into an 8-bit GGUF file, without torch."""
 
+from collections.abc import Callable
 import json
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
+# From the name of a checkpoint's file to its place on this machine.
+Checkpoint = Callable[[str], Path]
+
 _Q8_0 = gguf.GGMLQuantizationType.Q8_0
 
 
-def is_convertible(folder: Path) -> bool:
+def is_convertible(checkpoint: Checkpoint) -> bool:
     """A Llama with another tokenizer or with rotary scaling would load, but talk nonsense."""
-    config = _read(folder / "config.json")
-    splitting = _read(folder / "tokenizer.json").get("pre_tokenizer") or {}
+    config = _read(checkpoint("config.json"))
+    splitting = _read(checkpoint("tokenizer.json")).get("pre_tokenizer") or {}
     return (
         config.get("model_type") == "llama"
         and not config.get("rope_scaling")
@@ -25,14 +29,14 @@ def is_convertible(folder: Path) -> bool:
     )
 
 
-def convert(folder: Path, target: Path) -> None:
+def convert(checkpoint: Checkpoint, target: Path) -> None:
     writer = gguf.GGUFWriter(target, arch="llama")
-    config = _read(folder / "config.json")
+    config = _read(checkpoint("config.json"))
     _add_architecture(writer, config)
-    _add_tokenizer(writer, folder, config)
+    _add_tokenizer(writer, checkpoint, config)
 
-    checkpoint = folder / "model.safetensors"
-    start, tensors = _table_of_contents(checkpoint)
+    weights = checkpoint("model.safetensors")
+    start, tensors = _table_of_contents(weights)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for name, tensor in tensors.items():
         shape = tensor["shape"]
@@ -49,7 +53,7 @@ def convert(folder: Path, target: Path) -> None:
     head_size = config["hidden_size"] // config["num_attention_heads"]
     for name, tensor in tqdm(tensors.items(), desc="Converting", leave=False, disable=None):
         first, last = tensor["data_offsets"]
-        halves = np.fromfile(checkpoint, "<u2", (last - first) // 2, offset=start + first)
+        halves = np.fromfile(weights, "<u2", (last - first) // 2, offset=start + first)
         # A bfloat16 is the upper half of a float32.
         values = np.left_shift(halves, 16, dtype=np.uint32).view(np.float32)
         values = values.reshape(tensor["shape"])
@@ -71,8 +75,10 @@ def _add_architecture(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
-    tokenizer = _read(folder / "tokenizer.json")
+def _add_tokenizer(
+    writer: gguf.GGUFWriter, checkpoint: Checkpoint, config: dict[str, Any]
+) -> None:
+    tokenizer = _read(checkpoint("tokenizer.json"))
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
     special = {token["content"] for token in tokenizer["added_tokens"]}
     tokens = sorted(vocabulary, key=vocabulary.get)
@@ -86,13 +92,13 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
     writer.add_add_bos_token(False)
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
-    if template := _read(folder / "tokenizer_config.json").get("chat_template"):
+    if template := _read(checkpoint("tokenizer_config.json")).get("chat_template"):
         writer.add_chat_template(template)
 
 
-def _table_of_contents(checkpoint: Path) -> tuple[int, dict[str, Any]]:
+def _table_of_contents(weights: Path) -> tuple[int, dict[str, Any]]:
     """Where the data of a safetensors file starts, and the shape and offsets of each tensor."""
-    with checkpoint.open("rb") as file:
+    with weights.open("rb") as file:
         tensors = json.loads(file.read(int.from_bytes(file.read(8), "little")))
         tensors.pop("__metadata__", None)
         return file.tell(), tensors

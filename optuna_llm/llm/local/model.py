@@ -1,5 +1,8 @@
 """The embedded model: no key to get and no server to start."""
 
+from importlib.util import find_spec
+
+from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm.local import cache
 from optuna_llm.llm.local.chat import chat
 from optuna_llm.llm.local.completion import complete
@@ -23,18 +26,27 @@ class LocalModel:
     Args:
         name: A GGUF file, a Hugging Face Hub file ``owner/repo/file.gguf``, or the repository of
             a SmolLM2 checkpoint.
+        timeout: Seconds for an answer, not counting the first download. By default, no limit.
     """
 
     is_priced = True  # at nothing
 
-    def __init__(self, name: str = DEFAULT_MODEL) -> None:
+    def __init__(self, name: str = DEFAULT_MODEL, timeout: float | None = None) -> None:
+        if not find_spec("xllamacpp"):
+            raise ModelSetupError(
+                "A local model needs xllamacpp, which is not installed. It has wheels only for "
+                "Linux with glibc, macOS 13 or later, and Windows on x64. Name a hosted model, "
+                'pass model="none", or build it with `pip install xllamacpp`.'
+            )
         self._weights = Weights(name)
+        self._timeout = timeout
 
     def answer(self, question: Question) -> Reply:
         runtime = shared_runtime(self._weights.fetch())
-        if question.cues and not _is_capable(runtime):
-            return complete(runtime, question)
-        return chat(runtime, question)
+        with runtime.reserved(self._timeout):
+            if question.cues and not _is_capable(runtime):
+                return complete(runtime, question)
+            return chat(runtime, question)
 
 
 def _is_capable(runtime: Runtime) -> bool:

@@ -5,6 +5,9 @@ that setting once a process, and would slow the user's own training with it. A c
 keeps llama.cpp's logs and crashes away from the study, and lets the study fork.
 """
 
+from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextlib import suppress
 import json
 import os
@@ -13,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from typing import Any
 import weakref
 
@@ -22,15 +26,20 @@ from optuna_llm.errors import ModelSetupError
 # Context takes memory whether it is used or not: 0.2 GB a thousand tokens in the default model.
 COMPLETION_CONTEXT = 2048
 CHAT_CONTEXT = 8192
+IDLE_SECONDS = 20.0  # Loading again takes about a second, while the file is in the page cache.
+
+_TOO_SLOW = "The local model did not answer in time. Raise timeout, or name a smaller model."
 
 
 class Runtime:
-    """Serves one request at a time, starting the child when there is none that will do."""
+    """Serves one question at a time, and holds the model in memory only while it is in use."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.lock = threading.RLock()
+        self._lock = threading.Lock()
         self._child: _Child | None = None
+        self._deadline = 0.0
+        self._idle_timer: threading.Timer | None = None
 
     @property
     def fingerprint(self) -> tuple[str, int, int]:
@@ -38,14 +47,28 @@ class Runtime:
         file = self._path.stat()
         return self._path.name, file.st_size, file.st_mtime_ns
 
+    @contextmanager
+    def reserved(self, timeout: float | None) -> Iterator[None]:
+        """Requests are made within this. Parallel trials wait, and then find the answer cached."""
+        seconds = min(timeout or threading.TIMEOUT_MAX, threading.TIMEOUT_MAX / 2)
+        deadline = time.monotonic() + seconds
+        if not self._lock.acquire(timeout=seconds):
+            raise ModelError(_TOO_SLOW)
+        try:
+            self._deadline = deadline
+            if self._idle_timer:
+                self._idle_timer.cancel()
+            yield
+        finally:
+            self._idle_timer = _after(IDLE_SECONDS, self._unload_if_idle) if self._child else None
+            self._lock.release()
+
     def count_parameters(self) -> int:
-        with self.lock:
-            return self._started(COMPLETION_CONTEXT).n_parameters
+        return self._started(COMPLETION_CONTEXT).n_parameters
 
     def request(self, **body: Any) -> dict[str, Any]:
-        with self.lock:
-            child = self._started(CHAT_CONTEXT if "messages" in body else COMPLETION_CONTEXT)
-            response = child.exchange(body)
+        child = self._started(CHAT_CONTEXT if "messages" in body else COMPLETION_CONTEXT)
+        response = child.exchange(body, self._deadline)
         match response.get("error"):
             case {"n_prompt_tokens": length, "n_ctx": limit}:
                 raise ModelError(
@@ -60,8 +83,13 @@ class Runtime:
         if self._child and not self._child.can_serve(context_size):
             self._child.stop()
             self._child = None
-        self._child = self._child or _Child(self._path, context_size)
+        self._child = self._child or _Child(self._path, context_size, self._deadline)
         return self._child
+
+    def _unload_if_idle(self) -> None:
+        with self._lock:
+            if self._child and self._idle_timer is threading.current_thread():
+                self._child.stop()
 
 
 _runtimes: dict[tuple[int, Path], Runtime] = {}
@@ -73,7 +101,7 @@ def shared_runtime(path: Path) -> Runtime:
 
 
 class _Child:
-    def __init__(self, path: Path, context_size: int) -> None:
+    def __init__(self, path: Path, context_size: int, deadline: float) -> None:
         self._context_size = context_size
         script = Path(__file__).with_name("worker.py")
         with tempfile.TemporaryFile("w+", errors="replace") as log:
@@ -87,8 +115,10 @@ class _Child:
             )
             self.stop = weakref.finalize(self, _stop, self._process, os.getpid())  # also at exit
             try:
-                self.n_parameters: int = self.exchange(None)["n_params"]
+                self.n_parameters: int = self.exchange(None, deadline)["n_params"]
             except ModelError as error:
+                if time.monotonic() >= deadline:
+                    raise
                 log.seek(0)
                 raise ModelSetupError(
                     f"llama.cpp could not load {path}. It must be a whole GGUF file of a language "
@@ -99,19 +129,31 @@ class _Child:
     def can_serve(self, context_size: int) -> bool:
         return self._process.poll() is None and context_size <= self._context_size
 
-    def exchange(self, request: dict[str, Any] | None) -> dict[str, Any]:
+    def exchange(self, request: dict[str, Any] | None, deadline: float) -> dict[str, Any]:
         assert self._process.stdin is not None
         assert self._process.stdout is not None
+        watchdog = _after(deadline - time.monotonic(), self._process.kill)
         try:
             if request:
                 print(json.dumps(request), file=self._process.stdin, flush=True)
             response: dict[str, Any] = json.loads(self._process.stdout.readline())
         except BaseException as error:
             self.stop()  # After Ctrl-C too, or the late response would answer the next request.
-            if isinstance(error, OSError | json.JSONDecodeError):
-                raise ModelError("The local model's process ended. Is memory short?") from error
-            raise
+            if not isinstance(error, OSError | json.JSONDecodeError):
+                raise
+            if time.monotonic() >= deadline:
+                raise ModelError(_TOO_SLOW) from None
+            raise ModelError("The local model's process ended. Is memory short?") from error
+        finally:
+            watchdog.cancel()
         return response
+
+
+def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
+    timer = threading.Timer(seconds, action)
+    timer.daemon = True
+    timer.start()
+    return timer
 
 
 def _stop(process: subprocess.Popen[str], owner: int) -> None:

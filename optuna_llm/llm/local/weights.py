@@ -1,6 +1,6 @@
 """From a model's name to a GGUF file on this machine."""
 
-from functools import partial
+from functools import cache
 from pathlib import Path
 import re
 import shutil
@@ -16,6 +16,12 @@ _NAME_FORMS = (
     "Name a GGUF file on this machine, as in 'local:~/models/model.gguf', or on the Hugging Face "
     "Hub, as in 'local:owner/repo/file.gguf'."
 )
+# The commits that were tested, so that a change on the hub cannot change anyone's studies.
+_REVISIONS = {
+    "HuggingFaceTB/SmolLM2-135M-Instruct": "12fd25f77366fa6b3b4b768ec3050bf629380bac",
+    "HuggingFaceTB/SmolLM2-360M-Instruct": "a10cc1512eabd3dde888204e902eca88bddb4951",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
+}
 
 
 class Weights:
@@ -26,13 +32,18 @@ class Weights:
         own = Path(name).expanduser()
         on_hub = _HUB_NAME.fullmatch(name)
         if own.is_file():
-            self.path = own.resolve()
+            self._file = own.resolve()
         elif on_hub and on_hub["file"]:
-            self.path = cache_folder() / "models" / name
+            self._file = Path(name)
         elif on_hub and own.suffix != ".gguf":
-            self.path = cache_folder() / "models" / f"{name}-Q8_0.gguf"
+            self._file = Path(f"{name}-Q8_0.gguf")
         else:
             raise ModelSetupError(f"There is no model file at {str(own)!r}. {_NAME_FORMS}")
+
+    @property
+    def path(self) -> Path:
+        """Looked up each time, since a worker may have another cache than the study's author."""
+        return cache_folder().absolute() / "models" / self._file  # A user's own file is absolute.
 
     def fetch(self) -> Path:
         if not self.path.exists():
@@ -61,30 +72,35 @@ class Weights:
                     shutil.rmtree(scratch, ignore_errors=True)
 
     def _prepare(self, scratch: Path) -> Path:
-        from huggingface_hub import get_hf_file_metadata
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub import hf_hub_url
-
         from optuna_llm.llm.local.convert import convert
         from optuna_llm.llm.local.convert import is_convertible
 
         owner, name, *within = self._name.split("/", 2)
-        repo, file = f"{owner}/{name}", within[0] if within else "model.safetensors"
-        # Asked first: with no network this fails at once, where a download keeps retrying.
-        gigabytes = (get_hf_file_metadata(hf_hub_url(repo, file)).size or 0) / 1e9
-        notice = f"Downloading {self._name} ({gigabytes:.1f} GB, this once) to {self.path}"
-        tqdm.write(notice, file=sys.stderr)  # above the study's progress bar, if there is one
-        download = partial(hf_hub_download, repo, local_dir=scratch)
-        if file.endswith(".gguf"):
-            return Path(download(file))
-
-        for description in ("config.json", "tokenizer.json", "tokenizer_config.json"):
-            download(description)
-        if not is_convertible(scratch):
+        checkpoint = cache(lambda file: self._download(f"{owner}/{name}", file, scratch))
+        scratch.mkdir(exist_ok=True)
+        target = scratch / "whole"
+        if within:
+            source = checkpoint(within[0])
+            return source if source.is_relative_to(scratch) else shutil.copyfile(source, target)
+        if not is_convertible(checkpoint):
             raise ModelSetupError(
                 f"Only SmolLM2 checkpoints can be converted, and {self._name!r} is not one. "
                 + _NAME_FORMS
             )
-        download(file)
-        convert(scratch, scratch / "model.gguf")
-        return scratch / "model.gguf"
+        convert(checkpoint, target)
+        return target
+
+    def _download(self, repo: str, file: str, folder: Path) -> Path:
+        """The file in the hub client's own cache if it is there, which needs no network."""
+        import huggingface_hub as hub
+
+        revision = _REVISIONS.get(repo)
+        cached = hub.try_to_load_from_cache(repo, file, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        # Asked first: with no network this fails at once, where a download keeps retrying.
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(repo, file, revision=revision)).size or 0
+        if not file.endswith(".json"):
+            notice = f"Downloading {self._name} ({size / 1e9:.1f} GB, this once) to {self.path}"
+            tqdm.write(notice, file=sys.stderr)  # above the study's progress bar, if there is one
+        return Path(hub.hf_hub_download(repo, file, revision=revision, local_dir=folder))
