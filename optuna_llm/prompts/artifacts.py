@@ -13,6 +13,7 @@ from optuna_llm.prompts.builder import section
 from optuna_llm.prompts.parsing import BadReply
 from optuna_llm.prompts.request import Field
 from optuna_llm.prompts.values import quote
+from optuna_llm.prompts.values import show
 from optuna_llm.study.observation import Observation
 
 MAX_ARTIFACT = 16_000
@@ -45,7 +46,7 @@ class ArtifactPromptBuilder(PromptBuilder):
             quote(self.kind.model_json_schema()),
         ]
         if params := self.snapshot.current.planned:
-            lines.append(f"It will run with these parameters: {quote(params)}")
+            lines.append(f"It will run with these parameters: {show(params, self.snapshot.space)}")
         return section("Artifact", "\n".join(lines))
 
     def show(self, trial: Observation) -> str:

@@ -63,7 +63,7 @@ class PromptBuilder:
     def subject(self) -> str:
         lines = []
         for name, distribution in self.snapshot.space.items():
-            line = f"- {values.quote(name)}: {values.describe(distribution)}"
+            line = f"- {values.quote(name)}: {values.describe(name, distribution)}"
             if name in self.snapshot.pinned:
                 line += f"; fixed at {self._formatters[name](self.snapshot.pinned[name])} now"
             elif name in self.snapshot.conditional:
@@ -143,7 +143,7 @@ class PromptBuilder:
 
     @cached_property
     def _formatters(self) -> dict[str, Callable[[Any], str]]:
-        return {name: values.formatter(d) for name, d in self.snapshot.space.items()}
+        return {name: values.formatter(name, d) for name, d in self.snapshot.space.items()}
 
 
 def _digits_to_tell_apart(scores: Iterable[float]) -> int:

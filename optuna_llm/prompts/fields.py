@@ -64,7 +64,7 @@ def _describe_by_names(snapshot: Snapshot) -> str:
 
 
 def _configuration_schema(space: Space) -> dict[str, Any]:
-    return strict_object({name: values.schema(d) for name, d in space.items()})
+    return strict_object({name: values.schema(name, d) for name, d in space.items()})
 
 
 def _read_new(snapshot: Snapshot, value: Any) -> list[Configuration]:
@@ -78,7 +78,7 @@ def _read_new(snapshot: Snapshot, value: Any) -> list[Configuration]:
         if read not in usable and not snapshot.would_repeat(read):
             usable.append(read)
         else:
-            complaints.append(f"{values.quote(read)[:500]} has been tried already")
+            complaints.append(f"{values.show(read, snapshot.space)[:500]} has been tried already")
     if not usable:
         raise BadReply(complaints[0])
     return usable
@@ -108,7 +108,7 @@ def _read_configuration(snapshot: Snapshot, value: Any) -> Configuration:
 def _unround(snapshot: Snapshot, name: str, value: Any) -> Any:
     """A prompt rounds its numbers, so a model that copies one means the exact value."""
     if isinstance(distribution := snapshot.space[name], FloatDistribution):
-        show = values.formatter(distribution)
+        show = values.formatter(name, distribution)
         for trial in (*snapshot.ranked[:10], *snapshot.finished[-10:]):
             exact = trial.params.get(name, math.nan)
             if math.isclose(exact, value, rel_tol=1e-3) and float(show(exact)) == value:

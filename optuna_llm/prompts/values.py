@@ -1,6 +1,7 @@
 """A parameter as a model meets it: described, constrained by a schema, and read back."""
 
 from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 import json
@@ -12,6 +13,8 @@ from optuna.distributions import CategoricalDistribution
 from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
 
+from optuna_llm.credentials import REDACTED
+from optuna_llm.credentials import find_secrets
 from optuna_llm.prompts.parsing import BadReply
 from optuna_llm.space import Distribution
 from optuna_llm.space import is_number
@@ -20,9 +23,31 @@ from optuna_llm.space import nearest
 quote = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
-def describe(distribution: Distribution) -> str:
+def labels(name: str, distribution: CategoricalDistribution) -> list[Any]:
+    """The choices as a model may see them, with a stand-in for each that holds a credential."""
+    choices = [c.item() if isinstance(c, np.generic) else c for c in distribution.choices]
+    for index, is_secret in enumerate(find_secrets(name, choices)):
+        if is_secret:
+            choices[index] = f"hidden choice {index + 1}"
+    # They get one JSON type, since providers restrict unions.
+    if all(map(is_number, choices)) or {type(c) for c in choices} in ({str}, {bool}):
+        return choices
+    texts = [c if isinstance(c, str) else quote(c) for c in choices]
+    return texts if len(set(texts)) == len(texts) else list(map(quote, choices))
+
+
+def show(configuration: Mapping[str, Any], space: Mapping[str, Distribution]) -> str:
+    """A configuration as JSON for a prompt. ``quote`` would give away a secret choice."""
+    pairs = []
+    for name, value in configuration.items():
+        text = formatter(name, space[name])(value) if name in space else _show_other(name, value)
+        pairs.append(f"{quote(name)}: {text}")
+    return "{" + ", ".join(pairs) + "}"
+
+
+def describe(name: str, distribution: Distribution) -> str:
     if isinstance(distribution, CategoricalDistribution):
-        return "one of " + ", ".join(map(quote, _labels(distribution)))
+        return "one of " + ", ".join(map(quote, labels(name, distribution)))
     is_int = isinstance(distribution, IntDistribution)
     text = f"{'integer' if is_int else 'number'} from {distribution.low} to {distribution.high}"
     if distribution.step != (1 if is_int else None):
@@ -30,21 +55,20 @@ def describe(distribution: Distribution) -> str:
     return text + (", log scale" if distribution.log else "")
 
 
-def formatter(distribution: Distribution) -> Callable[[Any], str]:
+def formatter(name: str, distribution: Distribution) -> Callable[[Any], str]:
     """Writes a trial's value, with the digits that tell it from its neighbours in the range."""
     if isinstance(distribution, CategoricalDistribution):
-        labels = list(map(quote, _labels(distribution)))
-        return partial(_show_choice, distribution, labels)
+        return partial(_show_choice, name, distribution, labels(name, distribution))
     if isinstance(distribution, FloatDistribution):
         return partial(_show_float, distribution.high - distribution.low)
     return quote
 
 
-def schema(distribution: Distribution) -> dict[str, Any]:
+def schema(name: str, distribution: Distribution) -> dict[str, Any]:
     if isinstance(distribution, CategoricalDistribution):
-        labels = _labels(distribution)
+        choices = labels(name, distribution)
         kinds = {str: "string", bool: "boolean"}
-        return {"type": kinds.get(type(labels[0]), "number"), "enum": labels}
+        return {"type": kinds.get(type(choices[0]), "number"), "enum": choices}
     kind = "integer" if isinstance(distribution, IntDistribution) else "number"
     return {"type": kind, "minimum": distribution.low, "maximum": distribution.high}
 
@@ -53,10 +77,10 @@ def read(name: str, distribution: Distribution, value: Any) -> Any:
     """Cast and snap a model's value, so that the objective gets exactly what Optuna stores."""
     with suppress(ValueError, TypeError, OverflowError):
         if isinstance(distribution, CategoricalDistribution):
-            return _read_choice(distribution, value)
+            return _read_choice(name, distribution, value)
         return _read_number(distribution, value)
     raise BadReply(
-        f"{quote(name)} is {quote(value)[:60]} but must be {describe(distribution)[:300]}"
+        f"{quote(name)} is {quote(value)[:60]} but must be {describe(name, distribution)[:300]}"
     )
 
 
@@ -68,11 +92,17 @@ def to_number(value: Any) -> float:
     return value  # type: ignore[no-any-return]
 
 
-def _show_choice(distribution: CategoricalDistribution, labels: list[str], value: Any) -> str:
+def _show_choice(
+    name: str, distribution: CategoricalDistribution, shown: list[Any], value: Any
+) -> str:
     try:
-        return labels[int(distribution.to_internal_repr(value))]
+        return quote(shown[int(distribution.to_internal_repr(value))])
     except ValueError:
-        return quote(value)
+        return _show_other(name, value)
+
+
+def _show_other(name: str, value: Any) -> str:
+    return quote(REDACTED if any(find_secrets(name, [value])) else value)
 
 
 def _show_float(width: float, value: Any) -> str:
@@ -91,8 +121,8 @@ def _read_number(distribution: FloatDistribution | IntDistribution, value: Any) 
     return snapped
 
 
-def _read_choice(distribution: CategoricalDistribution, value: Any) -> Any:
-    pairs = list(zip(_labels(distribution), distribution.choices, strict=True))
+def _read_choice(name: str, distribution: CategoricalDistribution, value: Any) -> Any:
+    pairs = list(zip(labels(name, distribution), distribution.choices, strict=True))
     matches = (
         [choice for label, choice in pairs if quote(label) == quote(value)]
         or [choice for _, choice in pairs if quote(choice) == quote(value)]
@@ -109,12 +139,3 @@ def _loosely(value: Any) -> str:
         return f"{to_number(value):.4g}" if to_number(value) % 1 else str(int(to_number(value)))
     text = str(value).strip().casefold()
     return "none" if text == "null" else text
-
-
-def _labels(distribution: CategoricalDistribution) -> list[Any]:
-    """The choices in one JSON type, since providers restrict unions."""
-    choices = [c.item() if isinstance(c, np.generic) else c for c in distribution.choices]
-    if all(map(is_number, choices)) or {type(c) for c in choices} in ({str}, {bool}):
-        return choices
-    labels = [c if isinstance(c, str) else quote(c) for c in choices]
-    return labels if len(set(labels)) == len(labels) else list(map(quote, choices))

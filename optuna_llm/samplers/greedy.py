@@ -13,6 +13,7 @@ from optuna_llm.prompts.parsing import BadReply
 from optuna_llm.prompts.request import Field
 from optuna_llm.prompts.request import Request
 from optuna_llm.prompts.values import quote
+from optuna_llm.prompts.values import show
 from optuna_llm.samplers.arguments import check_text
 from optuna_llm.samplers.climb import Climb
 from optuna_llm.samplers.climb import Rules
@@ -84,10 +85,12 @@ class LLMGreedySampler(ClimbingSampler):
             notes.append(section("Your directive", self.directives[len(climb.open_round)]))
         if advice and incumbent:
             suggested = advice[briefing.noun]
+            shown = quote(suggested)
             if briefing.noun == "configuration":
                 suggested = {k: v for k, v in suggested.items() if incumbent.params.get(k) != v}
-                field = _must_adopt(field, suggested)
-            body = f"{advice['rationale']}\n{quote(suggested)}\nAdopt at least one of its changes."
+                shown = show(suggested, briefing.snapshot.space)
+                field = _must_adopt(field, suggested, shown)
+            body = f"{advice['rationale']}\n{shown}\nAdopt at least one of its changes."
             notes.append(section("An advisor's suggestions", body))
         return Request(investigation(briefing, climb, incumbent, *notes), field)
 
@@ -109,13 +112,13 @@ class LLMGreedySampler(ClimbingSampler):
         return turn.ask(form, self._advisor)
 
 
-def _must_adopt(field: Field, changes: Configuration) -> Field:
+def _must_adopt(field: Field, changes: Configuration, shown: str) -> Field:
     def adopts(configuration: Configuration) -> bool:
         return not changes or any(configuration.get(k) == v for k, v in changes.items())
 
     def read(value: Any) -> Any:
         if not adopts(configuration := field.read(value)):
-            raise BadReply(f"it adopts none of the advisor's changes, {quote(changes)}")
+            raise BadReply(f"it adopts none of the advisor's changes, {shown}")
         return configuration
 
     if not (cue := field.cue):

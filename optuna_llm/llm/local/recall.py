@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from optuna.distributions import CategoricalDistribution
 
+from optuna_llm.credentials import find_secrets
 from optuna_llm.llm.local.literals import weigh_choices
 from optuna_llm.llm.local.literals import weigh_numbers
 from optuna_llm.llm.local.prior import ParamPrior
@@ -31,7 +32,10 @@ def opening(cue: Cue) -> str:
 
 
 def recall(predict: Predict, code: str, name: str, distribution: Distribution) -> ParamPrior:
-    name = _clip(name, 60)
+    choices = distribution.choices if isinstance(distribution, CategoricalDistribution) else ()
+    has_secrets, name = any(find_secrets(name, choices)), _clip(name, 60)
+    if has_secrets:  # It could have no opinion on stand-ins.
+        return ParamPrior(f"    {name}")
     if isinstance(distribution, CategoricalDistribution) and not is_ordered(distribution):
         return _recall_choice(predict, code, name, distribution)
     return _recall_number(predict, code, name, distribution)
