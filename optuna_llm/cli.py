@@ -10,8 +10,7 @@ import warnings
 from optuna_llm.comparison import compare
 from optuna_llm.comparison.catalog import NAMES
 from optuna_llm.comparison.catalog import sampler_factory
-from optuna_llm.comparison.entry import Direction
-from optuna_llm.comparison.loading import load_objective
+from optuna_llm.comparison.script import Script
 from optuna_llm.reporting.opening import open_existing
 from optuna_llm.reporting.opening import open_or_create
 from optuna_llm.reporting.report import render_report
@@ -24,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     _define_compare(commands.add_parser("compare", help=summary, description=summary))
     summary = "write one HTML page of a storage's curves, tables and decisions"
     _define_report(commands.add_parser("report", help=summary, description=summary))
-    args = parser.parse_args(argv)
+    ours, theirs = _split(sys.argv[1:] if argv is None else argv)
+    args = parser.parse_args(ours, argparse.Namespace(script_arguments=theirs))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -43,6 +43,14 @@ def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, but got {text!r}")
     return int(text)
+
+
+def _split(argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """What follows ``--`` is for the user's script."""
+    if "--" not in argv:
+        return argv, []
+    index = argv.index("--")
+    return argv[:index], argv[index + 1 :]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -68,10 +76,10 @@ def _define_compare(parser: argparse.ArgumentParser) -> None:
     add(
         "--direction",
         choices=["minimize", "maximize"],
-        help="(default: that of the file's own study, or else minimize)",
+        help="(default: that of the file's own study)",
     )
-    add("--storage", help="keep and resume the studies here, such as sqlite:///runs.db")
-    add("--name", help="the comparison's name in the storage (default: the function's)")
+    add("--storage", help="keep the studies here, such as sqlite:///runs.db")
+    add("--name", help="the comparison to start or resume; without it, every run is new")
     add("--model", help="such as openai:MODEL (default: OPTUNA_LLM_MODEL, or the embedded model)")
     add("--base-url", help="an OpenAI-compatible or Anthropic-compatible server")
     add("--task", help="what is being tuned, in your words")
@@ -81,27 +89,23 @@ def _define_compare(parser: argparse.ArgumentParser) -> None:
 def _compare(args: argparse.Namespace) -> None:
     for name in args.samplers:  # before the user's file, which may take long to import
         sampler_factory(name)
-    objective, directions = load_objective(args.objective)
-    result = compare(
-        objective,
-        args.samplers,
-        n_trials=args.n_trials,
-        n_seeds=args.n_seeds,
-        direction=args.direction or _only(directions),
-        storage=open_or_create(args.storage) if args.storage else None,
-        name=args.name,
-        model=args.model,
-        base_url=args.base_url,
-        task=args.task,
-    )
+    script = Script(args.objective)
+    direction = args.direction or script.read_direction()
+    storage = open_or_create(args.storage) if args.storage else None
+    with script.arguments(args.script_arguments):
+        result = compare(
+            script.load(),
+            args.samplers,
+            n_trials=args.n_trials,
+            n_seeds=args.n_seeds,
+            direction=direction,
+            storage=storage,
+            name=args.name,
+            model=args.model,
+            base_url=args.base_url,
+            task=args.task,
+        )
     print(result)
-
-
-def _only(directions: set[Direction | None]) -> Direction:
-    direction, *others = directions or {"minimize"}
-    if others or not direction:
-        raise ValueError("The file's own studies show no one direction. Give --direction.")
-    return direction
 
 
 def _define_report(parser: argparse.ArgumentParser) -> None:

@@ -15,15 +15,6 @@ def objective(trial):
     return bowl(trial.suggest_float("x", 0, 1)) + (trial.number in {"a", "b", "c"})
 """
 
-OWN_STUDY = """
-import argparse, optuna
-argparse.ArgumentParser().parse_args()
-study = optuna.create_study(direction="maximize", storage="sqlite:///own.db")
-{}
-study.optimize(objective, n_trials=100)
-print(study.best_params)
-"""
-
 SHORT = ["--samplers", "tpe,random", "--n-trials", "2", "--n-seeds", "1"]
 
 
@@ -35,7 +26,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield tmp_path
-    for name in ("tune", "shapes_beside_tune", "broken"):
+    for name in ("tune", "shapes_beside_tune", "broken", "helpers", "lab", "lab.tune"):
         sys.modules.pop(name, None)
 
 
@@ -49,7 +40,7 @@ def test_the_table_is_printed(target, capsys):
 
 def test_another_process_in_another_folder_resumes(project):
     url = f"sqlite:///{project}/runs.db"
-    options = [*SHORT, "--storage", url]
+    options = [*SHORT, "--storage", url, "--name", "bowl"]
     main(["compare", "tune:objective", *options])
     (elsewhere := project / "elsewhere").mkdir()
     command = [sys.executable, "-m", "optuna_llm", "compare", "../tune.py:objective", *options]
@@ -58,12 +49,83 @@ def test_another_process_in_another_folder_resumes(project):
     assert len(optuna.get_all_study_names(url)) == 2
 
 
-def test_a_scripts_own_study_gives_its_direction_and_does_not_run(project, capsys):
-    (project / "tune.py").write_text(OWN_STUDY.format(TUNE))
+SEARCH = "def search(): optuna.create_study().optimize(objective, 5)"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "study = optuna.create_study()\ntry: study.optimize(objective, 50)\nfinally: save(study)",
+        "optuna.study.delete_study(study_name='own', storage=URL)",
+        "optuna.load_study(study_name='own', storage=URL).enqueue_trial({'x': 0.5})",
+        "from optuna import delete_study as drop\ndrop(study_name='own', storage=URL)",
+        "optuna.Study('own', URL).set_user_attr('seen', True)",
+        "study = load()\nstudy.optimize(objective, 5)",
+        f"{SEARCH}\ndef main(): search()\nmain()",
+        f"{SEARCH}\nrun_with_arguments(search)",
+        f"@app.command()\n{SEARCH}\napp()",
+        "class Tuner:\n    def fit(self): optuna.create_study()\nTuner().fit()",
+        "class Tuner:\n    def __init__(self): optuna.create_study()\nTuner()",
+        "if __name__ == '__main__': pass\nelse: optuna.create_study()",
+        "import unguarded",
+        "from helpers import search as go\ngo()",
+        "import helpers\nhelpers.search()",
+    ],
+)
+def test_a_script_that_would_touch_a_study_is_refused_before_any_of_it_runs(project, ending):
+    start = "import optuna\nopen('ran', 'w').close()\nURL = 'sqlite:///own.db'"
+    (project / "tune.py").write_text(f"{start}\n{TUNE}\n{ending}")
+    (project / "helpers.py").write_text(f"import optuna\n{SEARCH}")
+    (project / "unguarded.py").write_text("import optuna\noptuna.create_study()")
+    with pytest.raises(SystemExit, match='if __name__ == "__main__":'):
+        main(["compare", "tune.py:objective", *SHORT, "--direction", "minimize"])
+    assert not (project / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        f"{SEARCH}\nif '__main__' == __name__: search()",
+        f"{SEARCH}\nimport re\nre.search('a', 'b')",
+        "from helpers import search",
+        "class Compiler:\n    def optimize(self, model): pass\nCompiler().optimize(None)",
+    ],
+)
+def test_a_study_that_the_import_does_not_reach_is_no_obstacle(project, ending):
+    (project / "tune.py").write_text(f"{TUNE}\n{ending}")
+    (project / "helpers.py").write_text(SEARCH)
     main(["compare", "tune.py:objective", *SHORT])
-    assert "higher is better" in capsys.readouterr().out
     assert (project / "calls").read_text() == "...."
-    assert not (project / "own.db").exists()
+
+
+def test_a_modules_package_is_checked_before_it_is_imported(project, capsys):
+    (project / "lab").mkdir()
+    (project / "lab/tune.py").write_text(TUNE)
+    (project / "lab/__init__.py").write_text("open('ran', 'w').close()\ncreate_study()")
+    with pytest.raises(SystemExit, match=r"create_study\(\) at __init__.py:2"):
+        main(["compare", "lab.tune:objective", *SHORT])
+    assert not (project / "ran").exists()
+    (project / "lab/__init__.py").write_text("")
+    main(["compare", "lab.tune:objective", *SHORT])
+    assert "| tpe " in capsys.readouterr().out
+
+
+def test_a_script_gets_the_arguments_after_two_dashes(project, capsys):
+    (project / "tune.py").write_text(
+        "import argparse\nparser = argparse.ArgumentParser()\n"
+        "parser.add_argument('value', type=float)\nargs = parser.parse_args()\n"
+        "def objective(trial): return args.value"
+    )
+    with pytest.raises(SystemExit, match="after --"):
+        main(["compare", "tune.py:objective", *SHORT])
+    main(["compare", "tune.py:objective", *SHORT, "--", "1234"])
+    assert " 1234 |" in capsys.readouterr().out
+
+
+def test_an_objective_that_another_file_maximizes_is_not_minimized(project):
+    (project / "run.py").write_text("import tune\ncreate_study(direction='maximize')")
+    with pytest.raises(SystemExit, match="Give --direction"):
+        main(["compare", "tune.py:objective", *SHORT])
 
 
 def guard(project, *calls):
@@ -94,6 +156,9 @@ def test_a_guarded_study_gives_its_direction(project, arguments, better, capsys)
         ["**options"],
         ['direction="maximize"', ""],
         ['direction="maximize").optimize(accuracy'],
+        ['direction="minimize").optimize(lambda trial: -objective(trial)'],
+        ['); optuna.load_study(study_name="own", storage=url'],
+        ['study_name="own", storage=url, load_if_exists=True'],
     ],
 )
 def test_an_unclear_direction_is_asked_for(project, calls, capsys):
@@ -102,13 +167,6 @@ def test_an_unclear_direction_is_asked_for(project, calls, capsys):
         main(["compare", "tune.py:objective", *SHORT])
     main(["compare", "tune.py:objective", *SHORT, "--direction", "maximize"])
     assert "higher is better" in capsys.readouterr().out
-
-
-def test_a_refused_objective_leaves_no_study(project, sqlite):
-    (project / "tune.py").write_text("def objective(trial): return 1, 2")
-    with pytest.raises(SystemExit, match="returned 2 values"):
-        main(["compare", "tune.py:objective", *SHORT, "--storage", sqlite])
-    assert optuna.get_all_study_names(sqlite) == []
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Running every sampler on a user's objective."""
 
 from collections import defaultdict
-from itertools import filterfalse
+import sys
 from typing import Any
 import warnings
 
@@ -14,9 +14,11 @@ from tqdm.auto import tqdm
 from optuna_llm.comparison.contenders import Samplers
 from optuna_llm.comparison.contenders import make_sampler
 from optuna_llm.comparison.contenders import read_contenders
+from optuna_llm.comparison.entry import DISCARDED_KEY
 from optuna_llm.comparison.entry import Direction
 from optuna_llm.comparison.entry import Entry
-from optuna_llm.comparison.fingerprint import fingerprint
+from optuna_llm.comparison.entry import list_comparisons
+from optuna_llm.comparison.entry import unused_name
 from optuna_llm.comparison.losses import finished_trials
 from optuna_llm.comparison.result import Comparison
 from optuna_llm.comparison.running import Objective
@@ -41,11 +43,9 @@ def compare(
 ) -> Comparison:
     """Run one study for each sampler and seed, and set the results side by side.
 
-    With a ``storage``, a second call runs only what is missing, so ``n_trials`` and ``n_seeds``
-    can be raised and samplers added. A change to the direction, to a sampler's settings, or to
-    the objective's code or the data it reads starts new studies beside the old ones. A change in
-    a file or in another module is not seen: give it a new ``name``. Run one comparison at a time
-    on the same studies.
+    With a ``storage`` and a ``name``, a second call runs only what is missing, so ``n_trials``
+    and ``n_seeds`` can be raised and samplers added. As in Optuna, the name alone says what to
+    resume: give a new one after a change to the objective or its data.
 
     Example:
         .. code-block:: python
@@ -63,7 +63,7 @@ def compare(
         n_seeds: Studies for each sampler, with seeds from 0.
         direction: ``"minimize"`` or ``"maximize"``.
         storage: An Optuna storage or its URL. Without one nothing is kept.
-        name: What to call the comparison in the storage; the objective's name by default.
+        name: The comparison to start or resume. Without one, every call is a new comparison.
         model: The model of the language-model samplers given by name or class.
         base_url: Likewise, their server.
         task: Likewise, what is being tuned.
@@ -71,8 +71,8 @@ def compare(
 
     Raises:
         ModelSetupError: The model cannot work as it is set up.
-        RuntimeError: Every trial of a sampler's first study failed. That study is removed, so
-            that the next call tries again.
+        RuntimeError: Every trial of a sampler's first study failed. The next call starts a new
+            study in its place.
     """
     if not callable(objective):
         raise TypeError(f"objective must be a function of a trial, but got {objective!r}.")
@@ -81,69 +81,64 @@ def compare(
     if min(n_trials, n_seeds) < 1:
         raise ValueError(f"n_trials and n_seeds must be 1 or more, but got {n_trials, n_seeds}.")
     contenders = read_contenders(samplers, model=model, base_url=base_url, task=task)
-    name = name or str(getattr(objective, "__name__", "objective"))
-    problem = fingerprint(objective, direction)
     storage = optuna.storages.get_storage(storage)
-    _warn_if_changed(storage, name, problem)
+    comparisons = list_comparisons(storage)
+    name = name or unused_name(getattr(objective, "__name__", "objective"), comparisons)
+    stored = comparisons.get(name, {})
+    first = next(iter(stored), Entry(name, "", "", 0))
+    _check_direction(name, stored, storage, direction)
 
-    with quiet_optuna():
-        # Seed by seed, so that a comparison cut short is still a fair one.
-        entries = {
-            Entry(name, problem, c.label, c.settings, seed): make_sampler(c.factory, seed)
-            for seed in range(n_seeds)
-            for c in contenders
-        }
-        studies = {e: e.open(storage, sampler, direction) for e, sampler in entries.items()}
-        try:
-            errors = _run_all(studies, storage, objective, n_trials, show_progress_bar)
-        except ValueError:  # The objective is refused, so these would never be taken up.
-            for study in filterfalse(finished_trials, studies.values()):
-                optuna.delete_study(study_name=study.study_name, storage=storage)
-            raise
+    # Seed by seed, so that a comparison cut short is still a fair one.
+    planned = {
+        Entry(first.name, c.label, c.settings, seed, first.problem): make_sampler(c.factory, seed)
+        for seed in range(n_seeds)
+        for c in contenders
+    }
+    studies = {
+        entry: optuna.load_study(study_name=stored[entry], storage=storage, sampler=sampler)
+        for entry, sampler in planned.items()
+        if entry in stored
+    }
+    n_done = sum(min(len(finished_trials(study)), n_trials) for study in studies.values())
+    if n_done:
+        print(f"Resuming {name!r} with {n_done} trials from earlier runs.", file=sys.stderr)
+
+    errors: dict[str, list[Exception]] = defaultdict(list)
+    n_total = len(planned) * n_trials
+    bar = tqdm(total=n_total, initial=n_done, unit="trial", disable=not show_progress_bar)
+    with quiet_optuna(), bar:
+        for entry, sampler in planned.items():
+            bar.set_description(f"{direction} with {entry.label}, seed {entry.seed}")
+            if entry not in studies:
+                studies[entry] = entry.create(storage, sampler, direction)
+            study = studies[entry]
+            raised = run_study(study, storage, objective, n_trials, bar.update)
+            if raised and entry.seed == 0 and _all_failed(study):
+                study.set_user_attr(DISCARDED_KEY, True)
+                message = f"Every trial of {entry.label} failed, the last with {raised[-1]!r}"
+                raise RuntimeError(message) from raised[-1]
+            errors[entry.label] += raised
 
     for label, raised in errors.items():
         if raised:
             message = f"{len(raised)} of {label}'s trials failed, the last with {raised[-1]!r}"
             warnings.warn(message, OptunaLLMWarning, stacklevel=2)
-    return Comparison(studies.values(), n_trials)
-
-
-def _run_all(
-    studies: dict[Entry, Study],
-    storage: BaseStorage,
-    objective: Objective,
-    n_trials: int,
-    show_progress_bar: bool,
-) -> dict[str, list[Exception]]:
-    """Run the studies in turn, and return what each sampler's trials raised."""
-    errors: dict[str, list[Exception]] = defaultdict(list)
-    n_total = len(studies) * n_trials
-    n_done = sum(min(len(finished_trials(study)), n_trials) for study in studies.values())
-    with tqdm(total=n_total, initial=n_done, unit="trial", disable=not show_progress_bar) as bar:
-        for entry, study in studies.items():
-            bar.set_description(
-                f"{study.direction.name.lower()} with {entry.label}, seed {entry.seed}"
-            )
-            raised = run_study(study, storage, objective, n_trials, bar.update)
-            if raised and entry.seed == 0 and _all_failed(study):
-                optuna.delete_study(study_name=study.study_name, storage=storage)
-                message = f"Every trial of {entry.label} failed, the last with {raised[-1]!r}"
-                raise RuntimeError(message) from raised[-1]
-            errors[entry.label] += raised
-    return errors
+    comparison = Comparison([studies[entry] for entry in planned], n_trials)
+    comparison.name = name
+    return comparison
 
 
 def _all_failed(study: Study) -> bool:
     return all(trial.state == TrialState.FAIL for trial in finished_trials(study))
 
 
-def _warn_if_changed(storage: BaseStorage, name: str, problem: str) -> None:
-    entries = [Entry.from_attrs(study.user_attrs) for study in storage.get_all_studies()]
-    problems = {entry.problem for entry in entries if entry and entry.name == name}
-    if problems and problem not in problems:
-        warnings.warn(
-            f"The direction, code or data of {name!r} changed since it was last compared "
-            "in this storage. New studies start beside the old ones.",
-            OptunaLLMWarning,
-            stacklevel=3,
-        )
+def _check_direction(
+    name: str, stored: dict[Entry, str], storage: BaseStorage, direction: Direction
+) -> None:
+    for study_name in stored.values():
+        earlier = optuna.load_study(study_name=study_name, storage=storage).direction.name.lower()
+        if earlier != direction:
+            raise ValueError(
+                f"The comparison {name!r} was run to {earlier}, not to {direction}. "
+                "Give that direction to resume it, or another name to start anew."
+            )

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+import hashlib
 import inspect
 import os
 from typing import Any
@@ -13,7 +14,6 @@ from optuna.samplers import BaseSampler
 from optuna_llm.comparison.catalog import LLM_SAMPLERS
 from optuna_llm.comparison.catalog import SamplerFactory
 from optuna_llm.comparison.catalog import sampler_factory
-from optuna_llm.comparison.fingerprint import fingerprint
 from optuna_llm.samplers.base import LLMSampler
 
 Samplers = Iterable[str | type[BaseSampler]] | Mapping[str, str | SamplerFactory]
@@ -23,7 +23,7 @@ Samplers = Iterable[str | type[BaseSampler]] | Mapping[str, str | SamplerFactory
 class Contender:
     label: str
     factory: SamplerFactory
-    settings: str  # a fingerprint of all that shapes its choices
+    settings: str  # as in `Entry`
 
 
 def make_sampler(factory: SamplerFactory, seed: int) -> BaseSampler:
@@ -47,22 +47,37 @@ def read_contenders(samplers: Samplers, **options: Any) -> list[Contender]:
 
 
 def _contender(label: str, sampler: object, options: dict[str, Any]) -> Contender:
-    default_model = os.environ.get("OPTUNA_LLM_MODEL")
-    model, base_url, task = options["model"] or default_model, options["base_url"], options["task"]
-    sampler = next((name for name, kind in LLM_SAMPLERS.items() if kind is sampler), sampler)
     if isinstance(sampler, str):
-        llm_settings = [model, base_url, task] if sampler in LLM_SAMPLERS else []
-        settings = fingerprint(sampler, *llm_settings)
-        return Contender(label, sampler_factory(sampler, **options), settings)
-    if isinstance(sampler, type) and issubclass(sampler, LLMSampler):
+        factory = sampler_factory(sampler, **options)
+    elif isinstance(sampler, type) and issubclass(sampler, LLMSampler):
         # Only those given, as a subclass may fix the others itself.
         given = {name: value for name, value in options.items() if value is not None}
-        settings = fingerprint(sampler, model, *filter(None, [base_url, task]))
-        return Contender(label, partial(sampler, **given), settings)
-    if not callable(sampler):
+        factory = partial(sampler, **given)
+    elif callable(sampler):
+        factory = sampler
+    else:
         raise _needs_factory(sampler)
-    asks_model = isinstance(make_sampler(sampler, seed=0), LLMSampler)
-    return Contender(label, sampler, fingerprint(sampler, default_model if asks_model else None))
+
+    example = make_sampler(factory, seed=0)
+    kind = next((name for name, cls in LLM_SAMPLERS.items() if cls is sampler), sampler)
+    settings: list[str | None] = [kind if isinstance(kind, str) else type(example).__name__]
+    if isinstance(example, LLMSampler):
+        settings += [_model_name(example.model), example.base_url, example.task or None]
+    # Storages hold this digest, so a change to it would keep their studies from resuming.
+    return Contender(label, factory, hashlib.sha256(repr(settings).encode()).hexdigest()[:8])
+
+
+def _model_name(model: object) -> str | None:
+    """``None`` is the embedded model."""
+    if model is None:
+        return os.environ.get("OPTUNA_LLM_MODEL")
+    if isinstance(model, str):
+        return model
+    for attribute in ("model_name", "model", "model_id", "__name__"):  # LangChain's, a function's
+        name = getattr(model, attribute, None)
+        if isinstance(name, str):
+            return name
+    return type(model).__name__
 
 
 def _label(sampler: object) -> str:

@@ -1,8 +1,11 @@
 """A study's place in a comparison, which is stored on the study."""
 
+from collections import defaultdict
+from collections.abc import Container
 from collections.abc import Mapping
 from dataclasses import asdict
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 from typing import Literal
 from typing import Self
@@ -12,46 +15,50 @@ from optuna import Study
 from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage
 
-from optuna_llm.comparison.fingerprint import fingerprint
-
 Direction = Literal["minimize", "maximize"]
 
 _ENTRY_KEY = "compare:entry"
+DISCARDED_KEY = "compare:discarded"
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str  # of the comparison
-    problem: str  # a fingerprint of the objective and the direction
     label: str  # of the sampler
-    settings: str  # a fingerprint of the sampler
+    settings: str  # a digest of the sampler's class, model, server and task
     seed: int
-
-    @property
-    def study_name(self) -> str:
-        # With the fingerprints in the name, other settings make another study.
-        digest = fingerprint(self.problem, self.settings)[:6]
-        return f"{self.label} {self.seed} ({self.name} {digest})"
+    problem: str = ""  # Version 0.1.0 told comparisons of one name apart by this.
 
     @classmethod
     def from_attrs(cls, user_attrs: Mapping[str, Any]) -> Self | None:
-        fields = user_attrs.get(_ENTRY_KEY)
-        return None if fields is None else cls(**fields)
+        """``None`` for a study that is no part of a comparison."""
+        if _ENTRY_KEY not in user_attrs or DISCARDED_KEY in user_attrs:
+            return None
+        return cls(**user_attrs[_ENTRY_KEY])
 
-    def open(self, storage: BaseStorage, sampler: BaseSampler, direction: Direction) -> Study:
-        """The study of this entry, new or resumed."""
+    def create(self, storage: BaseStorage, sampler: BaseSampler, direction: Direction) -> Study:
+        taken = optuna.get_all_study_names(storage)
+        name = unused_name(f"{self.label} {self.seed} ({self.name})", taken)
         study = optuna.create_study(
-            storage=storage,
-            sampler=sampler,
-            study_name=self.study_name,
-            direction=direction,
-            load_if_exists=True,
+            storage=storage, sampler=sampler, study_name=name, direction=direction
         )
-        if not study.user_attrs and not study.get_trials(deepcopy=False):
-            study.set_user_attr(_ENTRY_KEY, asdict(self))
-        if self.from_attrs(study.user_attrs) != self:
-            raise ValueError(
-                f"The storage has a study named {self.study_name!r} that compare did not make. "
-                "Use another storage, or give the comparison another name."
-            )
+        study.set_user_attr(_ENTRY_KEY, asdict(self))
         return study
+
+
+def list_comparisons(storage: BaseStorage) -> dict[str, dict[Entry, str]]:
+    """The names of each comparison's studies, under a name that no other comparison has."""
+    groups: dict[tuple[str, str], dict[Entry, str]] = defaultdict(dict)
+    for study in storage.get_all_studies():
+        if entry := Entry.from_attrs(study.user_attrs):
+            groups[entry.name, entry.problem][entry] = study.study_name
+    newest_first: dict[str, dict[Entry, str]] = {}
+    for (name, _), studies in reversed(groups.items()):
+        newest_first[unused_name(name, newest_first)] = studies
+    return dict(reversed(newest_first.items()))
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """The first of ``name``, ``name-2``, ``name-3`` and so on that is not taken."""
+    numbered = (f"{name}-{number}" for number in count(2))
+    return name if name not in taken else next(new for new in numbered if new not in taken)

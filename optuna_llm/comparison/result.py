@@ -1,6 +1,5 @@
 """The outcome of a comparison."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 from typing import Self
@@ -10,7 +9,7 @@ from optuna import Study
 from optuna.storages import BaseStorage
 
 from optuna_llm.comparison import summary
-from optuna_llm.comparison.entry import Entry
+from optuna_llm.comparison.entry import list_comparisons
 from optuna_llm.comparison.losses import finished_trials
 from optuna_llm.comparison.series import line_up
 from optuna_llm.comparison.series import n_common_trials
@@ -52,12 +51,16 @@ class Comparison:
     def load_all(cls, storage: str | BaseStorage) -> list[Self]:
         """Every comparison in a storage, passing over the studies that belong to none."""
         storage = optuna.storages.get_storage(storage)
-        groups = defaultdict(list)
-        for stored in storage.get_all_studies():
-            if entry := Entry.from_attrs(stored.user_attrs):
-                study = optuna.load_study(study_name=stored.study_name, storage=storage)
-                groups[entry.name, entry.problem].append(study)
-        return [cls(studies) for studies in groups.values() if any(map(finished_trials, studies))]
+        comparisons = []
+        for name, study_names in list_comparisons(storage).items():
+            studies = [
+                optuna.load_study(study_name=study_name, storage=storage)
+                for study_name in study_names.values()
+            ]
+            if any(map(finished_trials, studies)):
+                comparisons.append(cls(studies))
+                comparisons[-1].name = name
+        return comparisons
 
     @property
     def curves(self) -> dict[str, Array]:

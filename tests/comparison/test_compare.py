@@ -1,8 +1,11 @@
 from functools import partial
 import json
 import math
+from pathlib import Path
+import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import numpy as np
@@ -17,7 +20,6 @@ from optuna_llm import compare
 from optuna_llm import get_calls
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import confidence_band
-from optuna_llm.comparison.fingerprint import fingerprint
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.errors import OptunaLLMWarning
 from tests.fakes import SAMPLERS
@@ -136,7 +138,7 @@ def test_a_users_subclass_gets_the_model_and_the_task(storage, monkeypatch):
     monkeypatch.setenv("OPTUNA_LLM_MODEL", "must-not-be-used")
     model = Adviser()
     for task in ("A bowl.", "A dish."):
-        compare(bowl, [Mine], model=model, task=task, storage=storage, n_seeds=1)
+        compare(bowl, [Mine], model=model, task=task, storage=storage, name="a", n_seeds=1)
         assert task in model.prompts[-1]
 
 
@@ -152,7 +154,7 @@ def test_several_objectives_are_refused():
         compare(lambda trial: (bowl(trial), 1.0), ["tpe"])
 
 
-def test_a_second_run_pays_only_for_what_is_new(storage):
+def test_a_second_run_pays_only_for_what_is_new(storage, capsys):
     n_calls, model = 0, Adviser()
 
     def counted(trial):
@@ -160,9 +162,11 @@ def test_a_second_run_pays_only_for_what_is_new(storage):
         n_calls += 1
         return bowl(trial)
 
-    run = partial(compare, counted, ["guided", "random"], storage=storage, model=model)
+    run = partial(compare, counted, ["guided", "random"], storage=storage, name="a", model=model)
     first = str(run())
+    assert not capsys.readouterr().err
     assert (str(run()), n_calls, len(model.prompts)) == (first, 16, 2)
+    assert "Resuming 'a' with 16 trials" in capsys.readouterr().err
 
     longer = run(n_trials=6, n_seeds=3)
     assert (n_calls, len(model.prompts)) == (36, 3)
@@ -187,7 +191,7 @@ def test_an_interrupted_trial_is_taken_up_again(tmp_path, kind, interruption):
             raise pending.pop()
         return value
 
-    run = partial(compare, fragile, ["guided"], model=model, n_trials=3, n_seeds=1)
+    run = partial(compare, fragile, ["guided"], name="a", model=model, n_trials=3, n_seeds=1)
     with pytest.raises(interruption):
         run(storage=storage())
     study = run(storage=storage()).studies["guided"][0]
@@ -201,89 +205,99 @@ def test_a_study_that_stopped_itself_stays_stopped(storage):
         trial.study.stop()
         return bowl(trial)
 
-    compare(stopping, ["random"], storage=storage)
-    result = compare(stopping, ["random"], storage=storage)
+    compare(stopping, ["random"], storage=storage, name="a")
+    result = compare(stopping, ["random"], storage=storage, name="a")
     (only,) = result.studies["random"][0].trials
     assert list(result.curves["random"][0]) == [only.value] * 4
 
 
-def shifted(offset):
-    return lambda trial: bowl(trial) + offset
+def test_without_a_name_every_run_is_a_new_comparison(storage):
+    settings = SimpleNamespace(offset=1)
+
+    def shifted(trial):
+        return bowl(trial) + settings.offset
+
+    before = compare(shifted, ["random"], storage=storage).curves["random"]
+    settings.offset = 5
+    after = compare(shifted, ["random"], storage=storage).curves["random"]
+    assert after == pytest.approx(before + 4)
+    assert [loaded.name for loaded in Comparison.load_all(storage)] == ["shifted", "shifted-2"]
+    resumed = compare(shifted, ["random"], storage=storage, name="shifted")
+    assert (resumed.curves["random"] == before).all()
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"objective": shifted(2)},
-        {"objective": lambda trial: bowl(trial) - 1},
-        {"direction": "maximize"},
-    ],
-)
-def test_another_problem_gets_its_own_studies(storage, change):
-    run = partial(compare, objective=shifted(1), samplers=["random"], storage=storage)
-    before = run().curves["random"]
-    with pytest.warns(OptunaLLMWarning, match="changed since"):
-        after = run(**change).curves["random"]
-    assert (after != before).any()
-    assert (run().curves["random"] == before).all()
-    assert len(Comparison.load_all(storage)) == 2
+def test_the_objectives_data_is_never_read():
+    class Huge:
+        def to_numpy(self):
+            raise MemoryError
+
+    data = Huge()
+    result = compare(lambda trial: bowl(trial) + (data is None), ["random"])
+    assert result.rows() == compare(bowl, ["random"]).rows()
 
 
-def test_an_objective_may_name_a_variable_that_was_never_assigned():
-    def make_objective(is_shifted):
-        if is_shifted:
-            offset = 1
-        return lambda trial: bowl(trial) + (offset if is_shifted else 0)
-
-    plain = compare(bowl, ["random"])
-    assert compare(make_objective(False), ["random"]).rows() == plain.rows()
-
-
-def test_fingerprints_stay_what_storages_hold():
-    assert fingerprint("tpe") == "016e7994"
-    assert fingerprint("guided", "openai:any", None, "A bowl.") == "9942bfb9"
-    assert fingerprint({"data": np.arange(3.0), "names": ("a", 1.5)}, RandomSampler) == "2d1d14cb"
-
-
-def test_settings_in_a_dict_count_but_a_log_of_calls_does_not(storage):
-    settings, calls = {"offset": 1}, []
-
-    def configured(trial):
-        calls.append(trial.number)
-        return bowl(trial) + settings["offset"]
-
-    for _ in range(2):
-        compare(configured, ["random"], storage=storage)
-    assert len(calls) == 8
-    settings["offset"] = 5
-    with pytest.warns(OptunaLLMWarning, match="changed since"):
-        assert compare(configured, ["random"], storage=storage).curves["random"].min() >= 5
+def test_a_name_is_not_resumed_in_another_direction(storage):
+    compare(bowl, ["random"], storage=storage, name="a")
+    with pytest.raises(ValueError, match="was run to minimize"):
+        compare(bowl, ["tpe"], storage=storage, name="a", direction="maximize")
 
 
 @pytest.mark.parametrize(
     "change", [{"task": "Another."}, {"model": lambda *question: Adviser()(*question)}]
 )
 def test_other_model_settings_share_only_the_baselines(storage, change):
-    run = partial(compare, bowl, ["guided", "random"], storage=storage, model=Adviser())
+    run = partial(compare, bowl, ["guided", "random"], storage=storage, name="a", model=Adviser())
     run()
     run(**change)
     (everything,) = Comparison.load_all(storage)
     assert sorted(label[:6] for label in everything.studies) == ["guided", "guided", "random"]
 
 
-def test_a_label_with_another_factory_gets_its_own_studies(storage):
-    compare(bowl, {"mine": lambda seed: Constant(0.1)}, storage=storage)
-    result = compare(bowl, {"mine": lambda seed: Constant(0.2)}, storage=storage)
-    assert drawn(result.studies["mine"][0]) == [0.2] * 4
+@pytest.fixture
+def released(tmp_path):
+    """Two comparisons named "bowl" that version 0.1.0 stored. Never regenerate the file."""
+    path = shutil.copy(Path(__file__).parents[1] / "fixtures/comparisons-0.1.0.log", tmp_path)
+    return optuna.storages.JournalStorage(optuna.storages.journal.JournalFileBackend(path))
+
+
+def test_comparisons_of_the_last_release_open_whole(released):
+    older, newer = Comparison.load_all(released)
+    assert (older.name, older.direction.name, older.n_trials) == ("bowl-2", "MINIMIZE", 3)
+    assert (newer.name, newer.direction.name, newer.n_trials) == ("bowl", "MAXIMIZE", 2)
+    assert [row["Best"] for row in older.rows()] == ["0.037801 ± 0.034"] * 2
+    assert [row["Best"] for row in newer.rows()] == ["0.17238", "0.04", "0.04"]
+
+
+def test_a_comparison_of_the_last_release_resumes_by_its_name(released, capsys):
+    result = compare(bowl, ["tpe", "random"], storage=released, name="bowl-2", n_seeds=3)
+    assert "Resuming 'bowl-2' with 12 trials" in capsys.readouterr().err
+    assert str(Comparison.load_all(released)[0]) == str(result)
 
 
 def test_a_users_own_study_is_left_alone(storage):
     name = compare(bowl, ["random"]).studies["random"][0].study_name
     own = optuna.create_study(storage=storage, study_name=name)
     own.optimize(bowl, 1)
-    with pytest.raises(ValueError, match="did not make"):
-        compare(bowl, ["random"], storage=storage)
-    assert (len(own.trials), own.user_attrs, Comparison.load_all(storage)) == (1, {}, [])
+    compare(bowl, ["random"], storage=storage)
+    assert (len(own.trials), own.user_attrs) == (1, {})
+
+
+def test_no_study_is_deleted_over_an_error(storage):
+    def interrupted(trial):
+        bowl(trial)
+        raise KeyboardInterrupt
+
+    class Refusing(RandomSampler):
+        def before_trial(self, study, trial):
+            raise ValueError("no study suits this sampler")
+
+    with pytest.raises(KeyboardInterrupt):
+        compare(interrupted, ["random"], storage=storage, name="a")
+    before = optuna.get_all_study_names(storage)
+    refusing = {"refusing": lambda seed: Refusing(), "random": "random"}
+    with pytest.raises(ValueError, match="no study suits"):
+        compare(interrupted, refusing, storage=storage, name="a")
+    assert set(before) <= set(optuna.get_all_study_names(storage))
 
 
 def test_a_models_key_does_not_reach_the_storage(tmp_path):
@@ -328,15 +342,16 @@ def test_a_broken_objective_stops_the_run_until_it_is_mended(storage, tmp_path):
         return bowl(trial) + float(data.read_text())
 
     with pytest.raises(RuntimeError, match=r"Every trial of tpe failed.*FileNotFoundError"):
-        compare(reading, ["tpe"], storage=storage)
+        compare(reading, ["tpe"], storage=storage, name="a")
     data.write_text("1")
-    assert row(compare(reading, ["tpe"], storage=storage), "tpe")["Failed"] == "0"
+    assert row(compare(reading, ["tpe"], storage=storage, name="a"), "tpe")["Failed"] == "0"
+    assert [study.n_trials for study in optuna.get_all_study_summaries(storage)] == [4, 4, 4]
 
 
 def test_a_setup_error_stops_the_run_and_is_no_failure(tmp_path):
     model = Adviser(ModelSetupError("wrong key"))
     url = f"sqlite:///{tmp_path}/runs.db"
-    run = partial(compare, bowl, ["guided"], model=model, storage=url, n_seeds=1)
+    run = partial(compare, bowl, ["guided"], model=model, storage=url, name="a", n_seeds=1)
     with pytest.raises(ModelSetupError, match="wrong key"):
         run()
     cells = row(run(), "guided")
@@ -351,8 +366,8 @@ def test_fallbacks_are_counted():
 
 
 def test_a_loaded_comparison_counts_the_trials_that_all_samplers_have(storage):
-    together = compare(bowl, ["tpe", "random"], storage=storage)
-    compare(bowl, ["tpe"], storage=storage, n_trials=9)
+    together = compare(bowl, ["tpe", "random"], storage=storage, name="a")
+    compare(bowl, ["tpe"], storage=storage, name="a", n_trials=9)
     (loaded,) = Comparison.load_all(storage)
     assert str(loaded) == str(together)
 
@@ -372,7 +387,7 @@ def test_studies_cut_short_before_any_result_are_passed_over(storage):
 
     for samplers, shown in [(["tpe", "random"], []), (["random", "tpe"], [["random"]])]:
         with pytest.raises(KeyboardInterrupt):
-            compare(interrupted, samplers, storage=storage)
+            compare(interrupted, samplers, storage=storage, name="a")
         assert [list(loaded.studies) for loaded in Comparison.load_all(storage)] == shown
 
 
