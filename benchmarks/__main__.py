@@ -47,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
         "--samplers",
         type=comma_separated,
         default="guided,tpe,random",
-        help=f"of {', '.join(NAMES)}; or controls: guided+none, guided+random, guided+bad, "
+        help=f"of {', '.join(NAMES)}, nsga; or controls: guided+none, guided+random, guided+bad, "
         "guided+recorded (likewise for our others), acquisition+paper, and a baseline+recorded "
         "or +model (default: %(default)s)",
     )

@@ -8,6 +8,7 @@ from typing import Any
 from optuna import Study
 from optuna.distributions import CategoricalDistribution
 from optuna.samplers import BaseSampler
+from optuna.samplers import NSGAIISampler
 
 from benchmarks import advice
 from benchmarks.tasks import Task
@@ -17,6 +18,8 @@ from optuna_llm.comparison.catalog import sampler_factory
 from optuna_llm.space import Configuration
 from optuna_llm.space import is_ordered
 
+_NSGA = "nsga"  # not among the package's baselines, which are compared on one objective
+_NSGA_POPULATION = 10  # at the default of 50, a study of 50 trials is a random search
 _SCRIPTED = {
     "random": advice.random_advice,
     "bad": advice.bad_advice,
@@ -38,7 +41,8 @@ class Row:
     declares_space: bool = False  # whether our samplers are given `search_space`
 
     def __post_init__(self) -> None:
-        sampler_factory(self.sampler)
+        if self.sampler != _NSGA:
+            sampler_factory(self.sampler)
         if self.is_baseline:
             allowed = [*_SCRIPTED, "model"]
         else:
@@ -57,7 +61,7 @@ class Row:
 
     @property
     def is_baseline(self) -> bool:
-        return self.sampler in BASELINES
+        return self.sampler in (*BASELINES, _NSGA)
 
     @property
     def label(self) -> str:
@@ -69,6 +73,8 @@ class Row:
         return label
 
     def make_sampler(self, task: Task, seed: int) -> BaseSampler:
+        if self.sampler == _NSGA:
+            return NSGAIISampler(population_size=_NSGA_POPULATION, seed=seed)
         options: dict[str, Any] = {
             "task": task.description or None,
             "search_space": task.space if self.declares_space else None,

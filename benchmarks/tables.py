@@ -13,7 +13,7 @@ from optuna_llm.numeric.domain import Array
 _CHECKPOINTS = (5, 10, 15, 30, 50, 100, 200)
 _PEER_TRIALS = 50
 _MIN_TIMED = 3  # A sampler that always calls its model has only start-up trials timed.
-_PEERS = ("tpe",), ("gp", "smac")
+_PEERS = ("tpe",), ("gp", "smac"), ("nsga",)
 
 _KEY = """\
 Regret is 0 at the optimum and 1 at the median configuration; "@n" is its mean after n trials,

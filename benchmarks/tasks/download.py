@@ -1,5 +1,6 @@
 """Get a data file from its makers or from the user's folder, and check that it is the one."""
 
+from dataclasses import dataclass
 import hashlib
 from http.client import HTTPException
 import os
@@ -10,6 +11,20 @@ from urllib.request import urlopen
 
 class MissingDataError(RuntimeError):
     """A data file is absent or altered. The message says what to fetch."""
+
+
+@dataclass(frozen=True)
+class Repository:
+    """Files on GitHub, at one commit."""
+
+    name: str
+    commit: str
+    folder: str  # where they are kept, under the data folder
+    root: str = ""  # where they lie in the repository
+
+    def fetch(self, file: str, sha256: str, data_dir: Path | None) -> Path:
+        url = f"https://raw.githubusercontent.com/{self.name}/{self.commit}/{self.root}{file}"
+        return fetch(url, f"{self.folder}/{file}", sha256, data_dir)
 
 
 def fetch(url: str, name: str, sha256: str, data_dir: Path | None) -> Path:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from typing import Protocol
 
+import moocore
 import numpy as np
 
 from optuna_llm.comparison.curves import best_so_far
@@ -31,7 +32,7 @@ class Front:
     """The reference for two objectives. Regret is the share of its hypervolume still missing."""
 
     points: Sequence[Sequence[float]]  # the best known Pareto front
-    median: Sequence[float]  # of each objective; hypervolume is measured from here
+    corner: Sequence[float]  # hypervolume is measured from here
     signs: Sequence[int]  # 1 for an objective to minimise, -1 for one to maximise
 
     def regret(self, scores: Sequence[Any]) -> Array:
@@ -44,6 +45,5 @@ class Front:
         return regrets
 
     def _hypervolume(self, points: Sequence[Sequence[float]]) -> float:
-        gains = np.maximum((np.array(self.median) - points) * self.signs, 0)
-        widths, heights = gains[np.argsort(-gains[:, 0])].T
-        return float(widths @ np.diff(np.maximum.accumulate(heights), prepend=0))
+        losses, corner = np.multiply(points, self.signs), np.multiply(self.corner, self.signs)
+        return float(moocore.hypervolume(losses, ref=corner))

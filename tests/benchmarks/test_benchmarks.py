@@ -123,7 +123,7 @@ def test_only_complete_and_feasible_trials_count(tmp_path):
             raise (OSError, optuna.TrialPruned)[trial.number]
         return (1, 2) if trial.number < 4 else (2, 4)
 
-    front = Front([(1, 2), (2, 4)], median=(3, 0), signs=(1, -1))
+    front = Front([(1, 2), (2, 4)], corner=(3, 0), signs=(1, -1))
     task = Task("a/b", "", ("minimize", "maximize"), {}, objective, front, catch=(OSError,))
     job = Job(Row("tpe"), task, seed=0, n_trials=5, folder=tmp_path)
     job.run()

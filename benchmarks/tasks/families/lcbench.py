@@ -5,11 +5,14 @@ from pathlib import Path
 from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
 
+from benchmarks.tasks.measured import Metric
+from benchmarks.tasks.measured import Problem
 from benchmarks.tasks.task import Task
+from benchmarks.tasks.task import split_by_instance
+from benchmarks.tasks.yahpo import RELEASE
 from benchmarks.tasks.yahpo import Scenario
 
 SUITES = ("fast",)
-DESCRIPTION = "MLP trained with SGD for 50 epochs on tabular classification; validation accuracy"
 
 _INSTANCES = ("167168", "189873", "189906", "3945", "167200")  # OpenML tasks
 _SPACE = {
@@ -22,19 +25,25 @@ _SPACE = {
     "max_dropout": FloatDistribution(0, 1),
 }
 _SCENARIO = Scenario(
-    name="lcbench",
-    description=DESCRIPTION,
+    RELEASE,
     checksums={
         "model.onnx": "b45c0d85ae39abf8820c8bea5ac82f415763afcbaf3b725e36af452b09cb6dcd",
         "encoding.json": "d8af928f412bbeb07e58ecd69877fcab35fbc595333d1c1c3f76120d2f2508da",
     },
+    categories=("OpenML_task_id",),
+    numbers=("epoch", *_SPACE),
+    fixed={"epoch": 52},
+    outputs={"val_accuracy": 1},
+)
+_PROBLEM = Problem(
+    "lcbench",
+    "MLP trained with SGD for 50 epochs on tabular classification",
     space=_SPACE,
-    instance_input="OpenML_task_id",
-    categories={},
-    numbers={"epoch": 52.0, **dict.fromkeys(_SPACE)},
-    output=1,  # validation accuracy
+    source=_SCENARIO,
+    metric=Metric("val_accuracy", "validation accuracy", "maximize"),
+    datasets=_INSTANCES,
 )
 
 
 def load(data_dir: Path | None) -> list[Task]:
-    return _SCENARIO.tasks(_INSTANCES, data_dir)
+    return split_by_instance([_PROBLEM.task(dataset, data_dir) for dataset in _PROBLEM.datasets])

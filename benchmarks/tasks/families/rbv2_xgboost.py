@@ -5,11 +5,14 @@ from pathlib import Path
 from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
 
+from benchmarks.tasks.measured import Metric
+from benchmarks.tasks.measured import Problem
 from benchmarks.tasks.task import Task
+from benchmarks.tasks.task import split_by_instance
+from benchmarks.tasks.yahpo import RELEASE
 from benchmarks.tasks.yahpo import Scenario
 
 SUITES = ("fast",)
-DESCRIPTION = "XGBoost trees on tabular classification; cross-validated accuracy"
 
 _INSTANCES = ("12", "16", "1501", "40499")  # OpenML data sets
 # The makers' bounds are powers of e, here rounded inwards.
@@ -26,19 +29,30 @@ _SPACE = {
     "colsample_bylevel": FloatDistribution(0.01, 1),
 }
 _SCENARIO = Scenario(
-    name="rbv2_xgboost",
-    description=DESCRIPTION,
+    RELEASE,
     checksums={
         "model.onnx": "85125b6d97f553d10cd50f9e632e1a3f1ad44bcb00300dd2880d70dfd043d9f3",
         "encoding.json": "0bd3cf9a4c9459a3148adf740f20b347fd11a6714f89348f41467a8f1206172a",
     },
+    categories=("task_id", "booster", "num.impute.selected.cpo"),
+    numbers=(*_SPACE, "rate_drop", "skip_drop", "trainsize", "repl"),
+    fixed={
+        "booster": "gbtree",
+        "num.impute.selected.cpo": "impute.mean",
+        "trainsize": 1,
+        "repl": 10,
+    },
+    outputs={"acc": 0},
+)
+_PROBLEM = Problem(
+    "rbv2_xgboost",
+    "XGBoost trees on tabular classification",
     space=_SPACE,
-    instance_input="task_id",
-    categories={"booster": "gbtree", "num.impute.selected.cpo": "impute.mean"},
-    numbers={**dict.fromkeys(_SPACE), "rate_drop": 0, "skip_drop": 0, "trainsize": 1, "repl": 10},
-    output=0,  # accuracy
+    source=_SCENARIO,
+    metric=Metric("acc", "cross-validated accuracy", "maximize"),
+    datasets=_INSTANCES,
 )
 
 
 def load(data_dir: Path | None) -> list[Task]:
-    return _SCENARIO.tasks(_INSTANCES, data_dir)
+    return split_by_instance([_PROBLEM.task(dataset, data_dir) for dataset in _PROBLEM.datasets])
