@@ -25,6 +25,7 @@ _STYLES = {
     "cmaes": ("CMA-ES", "#CC79A7"),
     "gp": ("GPSampler", "#009E73"),
     "smac": ("SMAC", "#E69F00"),
+    "nsga": ("NSGA-II", "#000000"),
 }
 
 

@@ -54,7 +54,7 @@ class Records:
 
     @cached_property
     def _trees(self) -> list[Any]:
-        from sklearn.ensemble import ExtraTreesRegressor  # type: ignore[import-untyped]
+        from sklearn.ensemble import ExtraTreesRegressor
 
         measurements = np.array(list(self._recorded.values())).squeeze()
         forest = ExtraTreesRegressor(_N_TREES, random_state=0)
