@@ -7,6 +7,7 @@ from optuna_llm.errors import ModelSetupError
 from optuna_llm.errors import OptunaLLMWarning
 from optuna_llm.llm.budget import Budget
 from optuna_llm.prompts.diagnostics import report_cv
+from optuna_llm.samplers import old_pickles
 from optuna_llm.samplers.acquisition import LLMAcquisitionSampler
 from optuna_llm.samplers.annealing import LLMAnnealingSampler
 from optuna_llm.samplers.artifacts import get_artifact
@@ -16,6 +17,8 @@ from optuna_llm.samplers.greedy import LLMGreedySampler
 from optuna_llm.samplers.guided import LLMGuidedSampler
 from optuna_llm.samplers.opro import OPROLiteSampler
 from optuna_llm.study.records import get_calls
+
+old_pickles.supply_old_names()
 
 __all__ = [
     "Budget",

@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 def _no_hosted_models(monkeypatch):
     """A developer's own keys and endpoints must not turn a test into a paid call."""
     prefixes = ("OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "OPTUNA_LLM_MODEL")
+    prefixes += ("OPTUNA_LLM_API_KEY",)
     for name in [name for name in os.environ if name.startswith(prefixes)]:
         monkeypatch.delenv(name)
 

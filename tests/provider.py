@@ -90,8 +90,8 @@ class Provider(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.script = []
         self.usually = lambda request: Answer()
         self.model = follow_schema

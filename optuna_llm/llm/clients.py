@@ -18,10 +18,10 @@ _KEY_VARIABLES = {
 _PROVIDER_BY_FAMILY = {"gpt": "openai", "claude": "anthropic"}
 
 
-def connect(name: str, base_url: str | None, timeout: float) -> "BaseChatModel":
+def connect(name: str, base_url: str | None, key: str | None, timeout: float) -> "BaseChatModel":
     name = _with_provider(name, base_url)
     provider = name.partition(":")[0]
-    options = _access(name, provider, base_url)
+    options = _access(name, provider, base_url, key)
     options |= {"timeout": timeout, "max_retries": 0}
     try:
         from langchain.chat_models import init_chat_model
@@ -48,19 +48,17 @@ def named_provider(name: str) -> str | None:
     return _PROVIDER_BY_FAMILY.get(name.partition("-")[0])
 
 
-def _access(name: str, provider: str, base_url: str | None) -> dict[str, Any]:
-    """The options that say where the model is, and stand in for a key that it does not need."""
+def _access(name: str, provider: str, base_url: str | None, key: str | None) -> dict[str, Any]:
+    """The options that say where the model is, and which key goes there."""
     variables = _KEY_VARIABLES.get(provider, ())
-    lacks_key = variables and not any(map(os.environ.get, variables))
     if not base_url:
-        if lacks_key:
+        if variables and not key and not any(map(os.environ.get, variables)):
             raise ModelSetupError(f"{name} needs an API key. Set {variables[0]}.")
-        return {}
-    options: dict[str, Any] = {"base_url": base_url}
+        return {"api_key": key} if key else {}
+    # Without a key the clients would send the one in the environment.
+    options: dict[str, Any] = {"base_url": base_url, "api_key": key or "none"}
     if provider == "openai":
         options["use_responses_api"] = False  # Few compatible servers have it.
-    if lacks_key:
-        options["api_key"] = "none"  # The clients insist on one.
     return options
 
 

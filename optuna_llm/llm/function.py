@@ -23,6 +23,12 @@ class FunctionModel:
 
     is_priced = False
 
+    @property
+    def name(self) -> str:
+        """Never a ``repr``, which may show a key among the function's arguments."""
+        function = self.function.func if isinstance(self.function, partial) else self.function
+        return str(getattr(function, "__name__", type(function).__name__))
+
     def answer(self, question: Question) -> Reply:
         ask = partial(self.function, question.prompt, question.schema)
         try:

@@ -1,5 +1,6 @@
 """Any LangChain chat model as a model."""
 
+from collections.abc import Callable
 from functools import partial
 import json
 import re
@@ -24,24 +25,27 @@ _OPEN_OBJECT = re.compile(r'"(additional|pattern)Properties": (true|\{)')
 
 
 class HostedModel:
-    """Holds a chat model, and a recipe that stands in for it in a pickle."""
+    """A chat model that is built when first needed.
+
+    Args:
+        address: For an unpickled model, the digest of where the original's requests went.
+    """
 
     def __init__(
         self,
-        chat: "LanguageModelLike",
-        recipe: recipes.Recipe,
+        name: str,
+        build: Callable[[], "LanguageModelLike"],
         timeout: float,
         pauses: tuple[float, ...] = (),
+        address: str | None = None,
     ) -> None:
-        self._chat: LanguageModelLike | None = chat
-        self._recipe = recipe
-        self._destination = recipes.destination(chat)
+        self.name = name
+        self._build = build
+        self._chat = None if address else build()
+        self.address = address or recipes.destination(self._chat)
         self._timeout = timeout
         self._pauses = pauses
         self._rejected_schemas: set[str] = set()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_chat": None, "_rejected_schemas": set()}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "HostedModel":
         return self  # scikit-learn's clone must not cost the user their client.
@@ -68,14 +72,14 @@ class HostedModel:
 
     def _rebuild(self) -> "LanguageModelLike":
         try:
-            chat: LanguageModelLike = self._recipe()
+            chat = self._build()
         except Exception as error:
             raise ModelSetupError(
                 "Keys and clients are left out of pickles, and the model could not be rebuilt. "
                 "Set the key in this process's environment, or create the sampler here. "
                 f"({redact(str(error))})"
             ) from None
-        if recipes.destination(chat) != self._destination:
+        if recipes.destination(chat) != self.address:
             raise ModelSetupError(
                 "The unpickled model would not reach the original's address, which came from the "
                 "environment or held a secret. Pass a plain base_url, or create the sampler here."

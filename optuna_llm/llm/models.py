@@ -1,13 +1,18 @@
 """From the user's ``model=`` to a back end."""
 
-from functools import partial
+from dataclasses import dataclass
 import math
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 from typing import TypeAlias
+from typing import TypeGuard
 from typing import cast
 from urllib.parse import urlsplit
 
+from pydantic import SecretStr
+
+from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm import clients
 from optuna_llm.llm import recipes
 from optuna_llm.llm import retries
@@ -17,6 +22,8 @@ from optuna_llm.llm.hosted import HostedModel
 from optuna_llm.llm.local import DEFAULT_MODEL
 from optuna_llm.llm.local import LocalModel
 from optuna_llm.llm.question import Model
+from optuna_llm.llm.question import Question
+from optuna_llm.llm.question import Reply
 
 if TYPE_CHECKING:
     from langchain_core.language_models import LanguageModelLike
@@ -26,24 +33,63 @@ ModelLike: TypeAlias = "str | LanguageModelLike | ModelFunction"
 DEFAULT_TIMEOUT = 120.0
 
 
-def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | None) -> Model:
+@dataclass(frozen=True)
+class Server:
+    """The sampler's ``base_url`` and ``api_key``."""
+
+    url: str | None = None
+    api_key: SecretStr | None = None
+
+    @property
+    def key(self) -> str | None:
+        if self.api_key:
+            return self.api_key.get_secret_value()
+        return os.environ.get("OPTUNA_LLM_API_KEY", "").strip() or None
+
+
+def in_full(model: "ModelLike | None") -> ModelLike:
+    """The model in a form that means the same in another process, folder and environment."""
+    if model is None:
+        model = os.environ.get("OPTUNA_LLM_MODEL", "").strip() or f"local:{DEFAULT_MODEL}"
+    if not isinstance(model, str):
+        return model
+    if model.startswith("local:"):
+        path = Path(model.removeprefix("local:")).expanduser()
+        return f"local:{path.resolve()}" if path.is_file() else model
+    return model.strip()
+
+
+def as_secret(api_key: str | SecretStr | None) -> SecretStr | None:
+    if not isinstance(api_key, str | SecretStr | None):
+        raise TypeError(f"api_key takes text. Got a {type(api_key).__name__}.")
+    return (SecretStr(api_key.strip()) if isinstance(api_key, str) else api_key) or None
+
+
+def connect(
+    model: ModelLike, server: Server | None, timeout: float | None, address: str | None = None
+) -> Model:
     if timeout is not None and not 0 < timeout < math.inf:
         raise ValueError(f"timeout must be a positive, finite number of seconds. Got {timeout!r}.")
-    model = _or_default(model)
     seconds = timeout or DEFAULT_TIMEOUT
 
-    if isinstance(model, str) and not model.startswith("local:"):
-        if base_url:
-            _check_url(base_url)
-        recipe = partial(clients.connect, model.strip(), base_url, seconds)
-        return HostedModel(recipe(), recipe, seconds, retries.PAUSES)
-    if base_url:
-        raise ValueError('base_url needs the name of a model on that server: model="openai:NAME".')
+    if _is_hosted_name(model):
+        if server and server.url:
+            _check_url(server.url)
+
+        def build() -> "LanguageModelLike":
+            url, key = (server.url, server.key) if server else (None, None)
+            return clients.connect(model, url, key, seconds)
+
+        return HostedModel(model, build, seconds, retries.PAUSES, address)
+    if server and (server.url or server.api_key):
+        argument = "base_url" if server.url else "api_key"
+        raise ValueError(f'{argument} needs the name of a model on a server: model="openai:NAME".')
     if isinstance(model, str):
-        return LocalModel(model.removeprefix("local:"), timeout)
-    if hasattr(model, "invoke"):
-        chat = cast("LanguageModelLike", model)
-        return HostedModel(chat, recipes.recipe_for(chat), seconds)  # It brings its own retries.
+        return LocalModel(model.removeprefix("local:"))
+    if isinstance(model, recipes.ChatSettings):
+        return HostedModel(model.cls.__name__, model.build, seconds, address=address)
+    if hasattr(model, "invoke"):  # It brings its own retries.
+        return HostedModel(type(model).__name__, lambda: cast("LanguageModelLike", model), seconds)
     if callable(model):
         return FunctionModel(model, timeout)
     raise TypeError(
@@ -52,19 +98,37 @@ def resolve(model: "ModelLike | None", base_url: str | None, timeout: float | No
     )
 
 
-def server_of(second: ModelLike, first: "ModelLike | None", base_url: str | None) -> str | None:
-    """A second model is on the first one's server, unless its name has another provider."""
-    first = _or_default(first)
-    if not (isinstance(first, str) and isinstance(second, str)) or second.startswith("local:"):
-        return None
-    provider = clients.named_provider(second.strip())
-    return base_url if provider in (None, clients.named_provider(first.strip())) else None
+def reconnect(
+    model: ModelLike, server: Server | None, timeout: float | None, address: str
+) -> Model:
+    """An unpickled model complains only when it is asked, so that its study opens anywhere."""
+    try:
+        return connect(model, server, timeout, address)
+    except ModelSetupError as error:
+        return _MissingModel(str(model), str(error))
 
 
-def _or_default(model: "ModelLike | None") -> ModelLike:
-    if model is not None:
-        return model
-    return os.environ.get("OPTUNA_LLM_MODEL", "").strip() or f"local:{DEFAULT_MODEL}"
+def shares_server(second: ModelLike, first: "ModelLike | None", base_url: str | None) -> bool:
+    """Whether a second model has the first one's address, and so may have its key."""
+    if not (_is_hosted_name(first) and _is_hosted_name(second)):
+        return False
+    provider = clients.named_provider(second)
+    return provider == clients.named_provider(first) if provider else bool(base_url)
+
+
+@dataclass(frozen=True)
+class _MissingModel:
+    name: str
+    reason: str
+
+    is_priced = True
+
+    def answer(self, question: Question) -> Reply:
+        raise ModelSetupError(self.reason)
+
+
+def _is_hosted_name(model: object) -> TypeGuard[str]:
+    return isinstance(model, str) and not model.startswith("local:")
 
 
 def _check_url(base_url: str) -> None:
@@ -74,5 +138,5 @@ def _check_url(base_url: str) -> None:
     if url.username or url.password or url.query:
         raise ValueError(
             "base_url may not hold a user, password or query, as it goes into pickles. "
-            "Set OPENAI_API_KEY or ANTHROPIC_API_KEY instead."
+            "Pass the key as api_key instead."
         )

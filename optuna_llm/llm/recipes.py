@@ -1,9 +1,8 @@
 """Telling a chat model's settings, which a pickle may hold, from its secrets, which it may not."""
 
-from collections.abc import Callable
 from collections.abc import Iterator
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import dataclass
 from hashlib import sha256
 import json
 import re
@@ -11,8 +10,6 @@ from typing import Any
 
 from optuna_llm.credentials import is_credential
 from optuna_llm.credentials import redact
-
-Recipe = Callable[[], Any]
 
 _DESTINATION = re.compile(r"(url|api_base|endpoint|host|region|region_name|^model|model_name)$")
 
@@ -22,11 +19,24 @@ def unwrap(chat: Any) -> Any:
     return unwrap(chat.bound) if _is_wrapper(chat) else chat
 
 
-def recipe_for(chat: Any) -> Recipe:
-    """Rebuilds a chat model from its plain settings. Keys then come from the environment."""
-    given = {name: getattr(chat, name) for name in getattr(chat, "model_fields_set", ())}
-    rebuild = partial(chat.__class__, **_plain(given))
-    return partial(_wrap, rebuild, recipe_for(chat.bound)) if _is_wrapper(chat) else rebuild
+@dataclass(frozen=True)
+class ChatSettings:
+    """A chat model's class and plain settings, and those of the model that it wraps."""
+
+    cls: type
+    settings: dict[str, Any]
+    bound: dict[str, Any] | None
+
+    @classmethod
+    def of(cls, chat: Any) -> "ChatSettings":
+        given = {name: getattr(chat, name) for name in getattr(chat, "model_fields_set", ())}
+        bound = vars(cls.of(chat.bound)) if _is_wrapper(chat) else None
+        return cls(type(chat), _plain(given), bound)
+
+    def build(self, **access: Any) -> Any:
+        if self.bound:
+            return self.cls(**self.settings, bound=ChatSettings(**self.bound).build(**access))
+        return self.cls(**self.settings | access)
 
 
 def destination(chat: Any) -> str:
@@ -77,7 +87,3 @@ def _is_secret(name: str, value: Any) -> bool:
 
 def _is_wrapper(chat: Any) -> bool:
     return "bound" in vars(chat)
-
-
-def _wrap(wrapper: Callable[..., Any], inner: Recipe) -> Any:
-    return wrapper(bound=inner())

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from collections.abc import Sequence
 import copy
 from dataclasses import dataclass
+from dataclasses import field
 from dataclasses import replace
 from functools import cached_property
 import secrets
@@ -19,20 +20,22 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 from optuna.trial import TrialState
 from optuna.trial import create_trial
+from pydantic import SecretStr
 
 from optuna_llm.credentials import redact
 from optuna_llm.dashboard.publishing import publish
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import OptunaLLMWarning
+from optuna_llm.llm import models
 from optuna_llm.llm.budget import Budget
 from optuna_llm.llm.models import ModelLike
-from optuna_llm.llm.models import resolve
 from optuna_llm.llm.question import Model
 from optuna_llm.numeric import search
 from optuna_llm.prompts.builder import PromptBuilder
 from optuna_llm.prompts.diagnostics import Diagnostics
 from optuna_llm.prompts.request import Request
 from optuna_llm.samplers import independent
+from optuna_llm.samplers import pickling
 from optuna_llm.samplers.arguments import OnError
 from optuna_llm.samplers.arguments import check_choice
 from optuna_llm.samplers.arguments import check_space
@@ -65,6 +68,8 @@ class LLMSampler(BaseSampler):
             ``(prompt, schema) -> str``. By default ``OPTUNA_LLM_MODEL`` if it is set, and else
             the embedded model, with which nothing leaves the machine.
         base_url: The address of an OpenAI-compatible or Anthropic-compatible server.
+        api_key: The key for the named model or server; by default ``OPTUNA_LLM_API_KEY``. Without
+            either, a provider's own variable is used, but for no other ``base_url``.
         timeout: Seconds for one request to a hosted model or a function. The default is 120 for
             the former and none for the latter.
         task: What is being tuned, in your own words.
@@ -82,6 +87,7 @@ class LLMSampler(BaseSampler):
 
     model: "ModelLike | None" = None
     base_url: str | None = None
+    api_key: str | SecretStr | None = None
     timeout: float | None = None
     task: str | None = None
     search_space: Mapping[str, BaseDistribution] | None = None
@@ -89,6 +95,7 @@ class LLMSampler(BaseSampler):
     budget: Budget | None = None
     on_error: OnError = "fallback"
     seed: int | None = None
+    _addresses: dict[str, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.budget, Budget | None):
@@ -104,10 +111,19 @@ class LLMSampler(BaseSampler):
         check_choice("on_error", self.on_error, OnError)
         self.seed = secrets.randbits(64) if self.seed is None else int(self.seed) % 2**64
         self._diagnostics = Diagnostics(self.diagnostics)
-        self._model = self._connect(self.model, self.base_url)
+        self._model = self._connect("model")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_history"}
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickling.reduce(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        pickling.restore(self, state)
+
+    def __copy__(self) -> Any:
+        return pickling.duplicate(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return pickling.duplicate(self, memo)
 
     @cached_property
     def _history(self) -> History:
@@ -186,8 +202,18 @@ class LLMSampler(BaseSampler):
             self._conclude(study, observed)
             publish(study, observed, self._history)
 
-    def _connect(self, model: "ModelLike | None", base_url: str | None) -> Model:
-        connected = resolve(model, base_url, self.timeout)
+    def _connect(self, role: str) -> Model:
+        """The back end for the argument ``"model"`` or ``"advisor"``."""
+        model = models.in_full(getattr(self, role))
+        setattr(self, role, model)
+        self.api_key = models.as_secret(self.api_key)
+        server: models.Server | None = models.Server(self.base_url, self.api_key)
+        if role != "model" and not models.shares_server(model, self.model, self.base_url):
+            server = None
+        if role in self._addresses:  # The sampler comes from a pickle.
+            return models.reconnect(model, server, self.timeout, self._addresses[role])
+        connected = models.connect(model, server, self.timeout)
+        self._addresses[role] = getattr(connected, "address", "")
         if self.budget and self.budget.usd is not None and not connected.is_priced:
             raise ValueError(
                 "Budget(usd=) needs a model with a known price, and this one has none. "

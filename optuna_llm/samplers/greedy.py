@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from optuna_llm.llm.models import ModelLike
-from optuna_llm.llm.models import server_of
 from optuna_llm.prompts.builder import PromptBuilder
 from optuna_llm.prompts.builder import section
 from optuna_llm.prompts.parsing import BadReply
@@ -40,8 +39,8 @@ class LLMGreedySampler(ClimbingSampler):
         directives: Parallel investigators. A round has one trial for each directive, all from
             the same incumbent, and the best is accepted. They run side by side under ``n_jobs``.
         advisor: A second model, in any form that ``model`` takes. It is consulted once a round,
-            and the proposer must adopt at least one of its changes. ``base_url`` holds for it
-            too, unless its name has another provider.
+            and the proposer must adopt at least one of its changes. ``base_url`` and ``api_key``
+            hold for it too, unless its name has another provider.
         on_plateau: ``"continue"`` gives the remaining trials to the numeric search, with no more
             model calls. ``"stop"`` stops the study.
 
@@ -56,10 +55,7 @@ class LLMGreedySampler(ClimbingSampler):
             raise TypeError("directives takes a list, with one text for each investigator.")
         self.directives = [check_text("A directive", text) for text in self.directives or ()]
         super().__post_init__()
-        self._advisor = None
-        if self.advisor is not None:
-            server = server_of(self.advisor, self.model, self.base_url)
-            self._advisor = self._connect(self.advisor, server)
+        self._advisor = None if self.advisor is None else self._connect("advisor")
 
     @property
     def _rules(self) -> Rules:
