@@ -17,6 +17,7 @@ from optuna_llm.study.storage import read_study_attrs
 _NOTE_KEY = "dashboard:{}:note_str:0"
 _NOTE_VERSION_KEY = "dashboard:{}:note_ver"
 _CHART_KEY = "dashboard:plot_data:optuna-llm:0"
+_LOGGED_KEY = "llm:logged"
 
 
 def prepend_note(study: Study, trial: FrozenTrial, markdown: str) -> None:
@@ -31,6 +32,15 @@ def prepend_note(study: Study, trial: FrozenTrial, markdown: str) -> None:
 def write_chart(study: Study, chart: dict[str, Any]) -> None:
     text = json.dumps(chart, separators=(",", ":"))
     study._storage.set_study_system_attr(study._study_id, _CHART_KEY, text)
+
+
+def read_logged(study: Study) -> list[str]:
+    """What the log has said of this study already, in any process."""
+    return list(read_study_attrs(study, _LOGGED_KEY).get(_LOGGED_KEY, []))
+
+
+def write_logged(study: Study, findings: list[str]) -> None:
+    study._storage.set_study_system_attr(study._study_id, _LOGGED_KEY, findings)
 
 
 def is_in_memory(study: Study) -> bool:
