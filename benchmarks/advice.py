@@ -52,7 +52,7 @@ def model_advice(task: Task, sampler: BaseSampler) -> list[Configuration]:
     study.optimize(task.objective, n_trials=2)  # the centre may come before the advice
     for record in map(read_record, study.trials):
         if record and record.source == "model":
-            return [record.params, *record.reserve]
+            return [record.params, *record.details["reserve"]]
     raise ValueError(f"The model gave no advice for {task.name}.")
 
 

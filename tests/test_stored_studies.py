@@ -70,7 +70,7 @@ def test_past_calls_count_against_the_budget(load):
 
 def test_a_newer_format_is_refused(load):
     study = load("guided", LLMGuidedSampler(model=Script()))
-    future = {"llm:call:0": {"format": 2, "trial": 2}}
+    future = {"llm:call:0": {"format": 99, "trial": 2}}
     study.add_trial(optuna.create_trial(value=0, system_attrs=future))
     with pytest.raises(ValueError, match="newer optuna-llm"):
         study.optimize(line, n_trials=1)

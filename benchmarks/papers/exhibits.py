@@ -55,6 +55,7 @@ def draw_weights(studies: Mapping[str, Sequence[Study]], path: Path) -> None:
 def _weights(studies: Sequence[Study]) -> dict[str, dict[int, list[float]]]:
     weights: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for trial in (trial for study in studies for trial in study.get_trials(deepcopy=False)):
-        for name, weight in record.weights.items() if (record := read_record(trial)) else ():
+        record = read_record(trial)
+        for name, weight in record.details.get("weights", {}).items() if record else ():
             weights[name][trial.number].append(weight)
     return weights

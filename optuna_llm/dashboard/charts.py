@@ -82,8 +82,8 @@ def proposals(
 
 def weights(trials: Sequence[Observation], max_points: int | None = None) -> Chart:
     """The strategy agent's weights, stacked. A study without any gives a chart without data."""
-    weighed = [t for t in trials if t.is_finished and t.record and t.record.weights]
-    shown = {t.number: t.record.weights for t in _thin(weighed, max_points) if t.record}
+    weighed = [t for t in trials if t.is_finished and t.record and t.record.details.get("weights")]
+    shown = {t.number: t.record.details["weights"] for t in _thin(weighed, max_points) if t.record}
     data = [
         {
             "type": "bar",

@@ -1,6 +1,7 @@
 """What a back end is given, and what it gives back."""
 
 from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import field
 from typing import Any
@@ -11,7 +12,7 @@ from optuna_llm.space import Space
 
 
 @dataclass(frozen=True)
-class Cue:
+class ValueRequest:
     """One part of a reply, asked for in the form that suits a model too small to follow a prompt.
 
     Attributes:
@@ -21,6 +22,8 @@ class Cue:
         count: The length of the ranked list to give, or ``None`` for a single object.
         incumbent: When given, the answer varies this instead of starting afresh.
         is_new: Whether a configuration is worth giving.
+        branches: A past configuration for each set of parameters that were used together.
+        code: The objective's source, if the user gave it.
     """
 
     key: str
@@ -29,13 +32,15 @@ class Cue:
     count: int | None = None
     incumbent: Configuration | None = None
     is_new: Callable[[Configuration], bool] = field(default=lambda configuration: True)
+    branches: Sequence[Configuration] = ()
+    code: str = ""
 
 
 @dataclass(frozen=True)
 class Question:
     prompt: str
     schema: dict[str, Any]
-    cues: tuple[Cue, ...] = ()
+    cues: tuple[ValueRequest, ...] = ()
     seed: int = 0
 
 
@@ -49,6 +54,9 @@ class Reply:
     cost_usd: float | None = None
     flaw: str | None = None  # why the text must not be used: cut off, refused
     prompt: str | None = None  # what was really sent, where that is not the question's prompt
+    # Valid values by key, in place of text to parse. A configuration may lack the parameters on
+    # which the model has no opinion, and "rationales" may give each of several its own.
+    values: dict[str, Any] | None = None
 
 
 class Model(Protocol):

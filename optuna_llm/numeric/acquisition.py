@@ -1,50 +1,66 @@
-"""How much a candidate promises, judging by the trials so far."""
+"""How much a candidate promises: a sum of logarithms, one for each term in `_TERMS`."""
 
 from collections.abc import Callable
 
 import numpy as np
 import scipy  # loads its parts on first use, which keeps our own import quick
 
+from optuna_llm.numeric.candidates import MAX_TRIALS
+from optuna_llm.numeric.candidates import Region
 from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.gaussian_process import GaussianProcess
-from optuna_llm.numeric.region import MAX_TRIALS
-from optuna_llm.numeric.region import Region
 
-Acquisition = Callable[[Array], Array]
+Term = Callable[[Array], Array]  # from candidates to logarithms
+
+_FAILED = 1.1  # just past the worst result, on a scale where results span [0, 1]
 
 
-def fit_acquisition(data: SearchData, region: Region) -> Acquisition:
-    """The logarithm of expected improvement times the probability of being feasible."""
-    points = region.zoom_in(data.points[region.trials])
-    pending = region.zoom_in(data.pending[-MAX_TRIALS:])
+def fit_acquisition(data: SearchData, region: Region) -> Term:
+    terms = [term for fit in _TERMS if (term := fit(data, region))]
+    return lambda candidates: sum((term(candidates) for term in terms), np.zeros(len(candidates)))
 
-    def fit(targets: Array) -> GaussianProcess:
-        process = GaussianProcess.fit(data.domain, points, targets)
-        if not len(pending):
-            return process
+
+def _improvement(data: SearchData, region: Region) -> Term | None:
+    """Expected improvement, once a trial has been feasible."""
+    results = data.results
+    if results.violations[results.ranking[0]] > 0 and not results.n_reports.any():
+        return None
+    losses = np.where(results.is_scored, results.shortfalls, _FAILED)
+    pruned = results.ranking[results.n_reports[results.ranking] > 0]
+    median = np.median(losses[results.is_scored]) if results.is_scored.any() else 0.0
+    losses[pruned] = np.linspace(median, 1, len(pruned) + 1)[1:]
+    targets = _warp(losses[region.trials])
+    predict = _regress(data, region, targets)
+    return lambda candidates: _log_expected_improvement(*predict(candidates), targets[0])
+
+
+def _feasibility(data: SearchData, region: Region) -> Term | None:
+    """The probability of a result that meets the constraints."""
+    results = data.results
+    largest = results.constraints[np.isfinite(results.constraints)]
+    bound = np.abs(largest).max(initial=0) or 1.0
+    constraints = np.nan_to_num(results.constraints, nan=-bound).clip(-bound, bound)
+    constraints = np.where(results.has_failed, bound, constraints)[region.trials]
+    if (constraints <= 0).all():
+        return None
+    predict = _regress(data, region, _squash(constraints))
+    return lambda candidates: scipy.special.log_ndtr(-np.divide(*predict(candidates)))
+
+
+_TERMS = _improvement, _feasibility
+
+
+def _regress(
+    data: SearchData, region: Region, targets: Array
+) -> Callable[[Array], tuple[Array, Array]]:
+    """From candidates to the mean and standard deviation of their targets."""
+    process = GaussianProcess.fit(data.domain, region.zoom_in(data.points[region.trials]), targets)
+    if len(pending := region.zoom_in(data.pending[-MAX_TRIALS:])):
         # Assume that pending trials will disappoint, so that parallel workers spread out.
         mean, std = process.predict(pending)
-        return process.assuming(pending, mean + std)
-
-    targets = _warp(data.losses[region.trials])
-    violations = data.violations[region.trials]
-    loss = fit(targets) if violations[0] == 0 else None  # feasibility comes first
-    constraint = None
-    if data.constraints is not None and violations.any():
-        constraint = fit(_squash(data.constraints[region.trials]))
-
-    def acquisition(candidates: Array) -> Array:
-        candidates = region.zoom_in(candidates)
-        scores = np.zeros(len(candidates))
-        if loss:
-            scores += _log_expected_improvement(*loss.predict(candidates), targets[0])
-        if constraint:
-            mean, std = constraint.predict(candidates)
-            scores += scipy.special.log_ndtr(-mean / std)
-        return scores
-
-    return acquisition
+        process = process.assuming(pending, mean + std)
+    return lambda candidates: process.predict(region.zoom_in(candidates))
 
 
 def _warp(losses: Array) -> Array:

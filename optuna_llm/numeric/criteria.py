@@ -3,11 +3,11 @@
 import numpy as np
 
 from optuna_llm.numeric.blas import one_thread
+from optuna_llm.numeric.candidates import MAX_TRIALS
 from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.gaussian_process import GaussianProcess
 from optuna_llm.numeric.gaussian_process import squared_gaps
-from optuna_llm.numeric.region import MAX_TRIALS
 
 
 @one_thread()
@@ -26,7 +26,7 @@ def score_criteria(candidates: Array, data: SearchData) -> dict[str, Array]:
 
 
 def _predict_rank(candidates: Array, data: SearchData) -> Array:
-    best = data.ranking[:MAX_TRIALS]
+    best = data.results.ranking[:MAX_TRIALS]
     ranks = np.linspace(-1.7, 1.7, len(best))  # of about unit variance
     # Fitted hyperparameters would take longer, and pick no better among so few candidates.
     process = GaussianProcess.typical(data.domain, data.points[best], ranks)

@@ -1,11 +1,11 @@
 """Choose the next point: fill the space at first, then follow the acquisition."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from optuna_llm.numeric.acquisition import fit_acquisition
 from optuna_llm.numeric.blas import one_thread
+from optuna_llm.numeric.candidates import MAX_TRIALS
+from optuna_llm.numeric.candidates import Region
 from optuna_llm.numeric.candidates import best_new
 from optuna_llm.numeric.candidates import draw
 from optuna_llm.numeric.candidates import draw_new
@@ -13,16 +13,9 @@ from optuna_llm.numeric.candidates import keep_new
 from optuna_llm.numeric.candidates import mutate
 from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
+from optuna_llm.numeric.domain import Domain
 from optuna_llm.numeric.gaussian_process import squared_gaps
 from optuna_llm.numeric.novelty import has_untried_choice
-from optuna_llm.numeric.novelty import is_exhausted
-from optuna_llm.numeric.novelty import repeats
-from optuna_llm.numeric.region import MAX_TRIALS
-from optuna_llm.numeric.region import Region
-
-__all__ = ["View", "fill_space", "identity", "is_exhausted", "propose", "repeats", "shortlist"]
-
-View = Callable[[Array], Array]  # puts NaN where a candidate would not use a parameter
 
 _N_STARTUP_TRIALS = 3
 _ZOOM_PERIOD = 2  # one trial in so many looks closely around the best
@@ -30,42 +23,39 @@ _CURIOSITY_PERIOD = 10  # and one prefers untried choices, which may hide whole 
 _ROUNDS = (160, 0.3), (80, 0.2), (80, 0.07)  # each one's number of mutations, and their step
 
 
-def identity(candidates: Array) -> Array:
-    return candidates
-
-
-def propose(data: SearchData, rng: np.random.Generator, view: View = identity) -> Array:
+def propose(data: SearchData, rng: np.random.Generator) -> Array:
     """The most promising new point, or any point once all have been tried."""
-    return _first_or_any(shortlist(data, rng, 1, view), data, rng)
+    best = shortlist(data, rng, 1)
+    return np.asarray(best[0] if len(best) else draw(data, Region.whole(data), rng, 1)[0])
 
 
-def fill_space(data: SearchData, rng: np.random.Generator) -> Array:
-    """A new point away from the others, or any point once all have been tried."""
-    return _first_or_any(_most_isolated(data, rng, 1, identity), data, rng)
+def fill_space(domain: Domain, taken: Array, rng: np.random.Generator) -> Array:
+    """A new point away from those taken, or any point once all are."""
+    return propose(SearchData.without_results(domain, taken), rng)
 
 
 @one_thread()
-def shortlist(data: SearchData, rng: np.random.Generator, n: int, view: View = identity) -> Array:
+def shortlist(data: SearchData, rng: np.random.Generator, n: int) -> Array:
     """Up to `n` distinct new points, best first. Empty only once all have been tried."""
-    if len(data.losses) < _N_STARTUP_TRIALS or not len(data.domain):
-        return _most_isolated(data, rng, n, view)
+    if len(data.points) < _N_STARTUP_TRIALS or not len(data.domain):
+        return _most_isolated(data, rng, n)
 
-    turn = len(data.losses) + len(data.pending)
+    turn = len(data.points) + len(data.pending)
     region, candidates = _choose_region(data, rng, max(n, 60), turn)
     if not len(candidates):
         return candidates
     acquisition = fit_acquisition(data, region)
 
-    scores = acquisition(view(candidates))
-    parents = data.points[data.ranking[:1]]
+    scores = acquisition(data.branches.view(candidates))
+    parents = data.points[data.results.ranking[:1]]
     for n_children, step in _ROUNDS:
         children = mutate(parents, data, region, rng, n_children, step)
         candidates = np.concatenate([candidates, children])
-        scores = np.concatenate([scores, acquisition(view(children))])
+        scores = np.concatenate([scores, acquisition(data.branches.view(children))])
         parents = best_new(candidates, scores, 4, data)
 
     if (turn + 1) % _CURIOSITY_PERIOD == 0:
-        scores += (np.ptp(scores) + 1) * has_untried_choice(view(candidates), data)
+        scores += (np.ptp(scores) + 1) * has_untried_choice(data.branches.view(candidates), data)
     return best_new(candidates, scores, n, data)
 
 
@@ -73,20 +63,14 @@ def _choose_region(
     data: SearchData, rng: np.random.Generator, n: int, turn: int
 ) -> tuple[Region, Array]:
     """This turn's region, and up to `n` new points in it."""
-    if turn % _ZOOM_PERIOD == 0 and len(data.losses) >= len(data.domain) + 4:
+    if turn % _ZOOM_PERIOD == 0 and len(data.points) >= len(data.domain) + 4:
         region = Region.around_best(data)
         if len(candidates := keep_new(draw(data, region, rng, n), data)):
             return region, candidates
     return Region.whole(data), draw_new(data, rng, n)
 
 
-def _most_isolated(data: SearchData, rng: np.random.Generator, n: int, view: View) -> Array:
+def _most_isolated(data: SearchData, rng: np.random.Generator, n: int) -> Array:
     candidates = draw_new(data, rng, max(n, 10))  # the best of many more would be a corner
-    gaps = squared_gaps(data.domain, view(candidates), data.tried[-MAX_TRIALS:])
+    gaps = squared_gaps(data.domain, data.branches.view(candidates), data.tried[-MAX_TRIALS:])
     return best_new(candidates, gaps.sum(axis=2).min(axis=1, initial=np.inf), n, data)
-
-
-def _first_or_any(candidates: Array, data: SearchData, rng: np.random.Generator) -> Array:
-    if not len(candidates):
-        candidates = draw(data, Region.whole(data), rng, 1)
-    return np.asarray(candidates[0])

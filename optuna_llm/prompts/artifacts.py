@@ -1,12 +1,11 @@
 """The parts of a prompt that describe a search for an artifact."""
 
 from dataclasses import dataclass
+from dataclasses import fields
 import json
+from typing import TYPE_CHECKING
 from typing import Any
 from typing import Self
-
-from pydantic import BaseModel
-from pydantic import ValidationError
 
 from optuna_llm.prompts.builder import PromptBuilder
 from optuna_llm.prompts.builder import section
@@ -16,10 +15,13 @@ from optuna_llm.prompts.values import quote
 from optuna_llm.prompts.values import show
 from optuna_llm.study.observation import Observation
 
+if TYPE_CHECKING:  # Pydantic takes as long to import as Optuna does.
+    from pydantic import BaseModel
+
 MAX_ARTIFACT = 16_000
 
 
-def dump(artifact: BaseModel) -> Any:
+def dump(artifact: "BaseModel") -> Any:
     text = artifact.model_dump_json(by_alias=True, round_trip=True)
     artifact.model_validate_json(text)  # It must come back: JSON turns infinity into null.
     data = json.loads(text)
@@ -30,15 +32,19 @@ def dump(artifact: BaseModel) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class ArtifactPromptBuilder(PromptBuilder):
-    kind: type[BaseModel]
+    kind: type["BaseModel"]
 
     noun = "artifact"
     table_limit = 6000
     findings_limit = 6000  # Revising an artifact takes the failing cases, not just their count.
 
     @classmethod
-    def of(cls, briefing: PromptBuilder, name: str, kind: type[BaseModel]) -> Self:
-        return cls(briefing.snapshot, briefing.task, briefing.diagnostics, name, kind=kind)
+    def of(cls, prompts: PromptBuilder, name: str, kind: type["BaseModel"]) -> Self:
+        shared: dict[str, Any] = {
+            field.name: getattr(prompts, field.name) for field in fields(prompts)
+        }
+        shared.update(name=name, kind=kind)
+        return cls(**shared)
 
     def subject(self) -> str:
         lines = [
@@ -53,10 +59,12 @@ class ArtifactPromptBuilder(PromptBuilder):
         beside = f" with parameters {super().show(trial)}" if trial.params else ""
         return quote(trial.artifacts.get(self.name)) + beside
 
-    def revision(self, incumbent: Observation | None) -> Field:
+    def field(self) -> Field:
         return Field(self.noun, "<the whole artifact>", self.kind.model_json_schema(), self._read)
 
     def _read(self, value: Any) -> Any:
+        from pydantic import ValidationError
+
         try:
             data = dump(self.kind.model_validate_json(json.dumps(value)))
         except ValidationError as error:
@@ -64,7 +72,7 @@ class ArtifactPromptBuilder(PromptBuilder):
             raise BadReply("; ".join(problems)) from None
         except ValueError as error:
             raise BadReply(str(error)) from None
-        if self.snapshot.would_repeat(artifacts={self.name: data}):
+        if self.would_repeat(None, {self.name: data}):
             raise BadReply("that artifact has been tried already")
         return data
 

@@ -9,13 +9,11 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from optuna_llm.prompts import fields
 from optuna_llm.prompts import values
 from optuna_llm.prompts.diagnostics import Diagnostics
 from optuna_llm.prompts.diagnostics import abridge
 from optuna_llm.prompts.diagnostics import fit
-from optuna_llm.prompts.request import Field
-from optuna_llm.study import storage
+from optuna_llm.space import Configuration
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
 
@@ -37,6 +35,8 @@ class PromptBuilder:
     snapshot: Snapshot
     task: str
     diagnostics: Diagnostics
+    metric_names: Sequence[str] | None
+    would_repeat: Callable[[Configuration | None, dict[str, Any] | None], bool]
     name: str = ""  # of the artifact, in a search for one
 
     noun = "configuration"
@@ -44,13 +44,11 @@ class PromptBuilder:
     findings_limit = 2200
 
     def goal(self) -> str:
-        study = self.snapshot.study
-        names = storage.read_metric_names(study) or (
-            ["the score"]
-            if len(study.directions) == 1
-            else [f"score {i + 1}" for i in range(len(study.directions))]
-        )
-        aims = (f"{d.name.lower()} {n}" for d, n in zip(study.directions, names, strict=True))
+        signs = self.snapshot.current.signs
+        numbered = [f"score {i + 1}" for i in range(len(signs))]
+        names = self.metric_names or (numbered if len(signs) > 1 else ["the score"])
+        verbs = ["minimize" if sign > 0 else "maximize" for sign in signs]
+        aims = (f"{verb} {name}" for verb, name in zip(verbs, names, strict=True))
         lines = [
             "You are an expert running an optimization study. Each trial is expensive.",
             f"Task: {self.task}" if self.task else "",
@@ -112,10 +110,6 @@ class PromptBuilder:
         if main:
             texts = {main: fit(known, limit - sum(map(len, texts.values()))), **texts}
         return join(*(section(f"Diagnostics of trial {t.number}", texts[t]) for t in texts))
-
-    def revision(self, incumbent: Observation | None) -> Field:
-        params = incumbent.params if incumbent else None
-        return fields.configuration(self.snapshot, self.task, params)
 
     def _tabulate(self, rows: dict[Observation, str], verdicts: Mapping[int, str]) -> str:
         if not rows:

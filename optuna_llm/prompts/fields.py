@@ -2,40 +2,46 @@
 
 from collections.abc import Collection
 from collections.abc import Sequence
+from dataclasses import replace
 import math
 from typing import Any
 
 from optuna.distributions import FloatDistribution
 
-from optuna_llm.llm.question import Cue
+from optuna_llm.llm.question import ValueRequest
 from optuna_llm.prompts import values
+from optuna_llm.prompts.artifacts import ArtifactPromptBuilder
+from optuna_llm.prompts.builder import PromptBuilder
 from optuna_llm.prompts.parsing import BadReply
 from optuna_llm.prompts.request import Field
 from optuna_llm.prompts.request import strict_object
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
 from optuna_llm.space import nearest
+from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
 
 _CONFIGURATION = "{<name>: <value>, for every parameter}"
 
 
-def configuration(snapshot: Snapshot, task: str, incumbent: Configuration | None = None) -> Field:
-    """One new configuration."""
-    context = task or _describe_by_names(snapshot)
-    cue = Cue("configuration", context, snapshot.space, None, incumbent, snapshot.is_new)
-    schema = _configuration_schema(snapshot.space)
-    return Field(cue.key, _CONFIGURATION, schema, lambda v: _read_new(snapshot, v)[0], cue)
+def revision(prompts: PromptBuilder, incumbent: Observation | None = None) -> Field:
+    """One new configuration, or the artifact that the prompts describe."""
+    if isinstance(prompts, ArtifactPromptBuilder):
+        return prompts.field()
+    cue = replace(
+        _cue(prompts, "configuration"), incumbent=incumbent.params if incumbent else None
+    )
+    schema = _configuration_schema(prompts.snapshot.space)
+    return Field(cue.key, _CONFIGURATION, schema, lambda v: _read_new(prompts, v)[0], cue)
 
 
-def configurations(snapshot: Snapshot, task: str, count: int) -> Field:
+def configurations(prompts: PromptBuilder, count: int) -> Field:
     """A list of new configurations. One usable entry is enough, as asking again costs tokens."""
-    context = task or _describe_by_names(snapshot)
-    cue = Cue("configurations", context, snapshot.space, count, None, snapshot.is_new)
-    items = _configuration_schema(snapshot.space)
+    cue = replace(_cue(prompts, "configurations"), count=count)
+    items = _configuration_schema(prompts.snapshot.space)
     schema = {"type": "array", "items": items, "minItems": count, "maxItems": count}
     sketch = f"[{count} objects, each {_CONFIGURATION}]"
-    return Field(cue.key, sketch, schema, lambda v: _read_new(snapshot, v)[:count], cue)
+    return Field(cue.key, sketch, schema, lambda v: _read_new(prompts, v)[:count], cue)
 
 
 def weights(criteria: Sequence[str], situation: str) -> Field:
@@ -53,8 +59,19 @@ def weights(criteria: Sequence[str], situation: str) -> Field:
 
     space = Space({name: FloatDistribution(0, 1) for name in criteria})
     sketch = "{" + ", ".join(f'"{name}": <weight>' for name in criteria) + "}"
-    cue = Cue("weights", situation, space)
+    cue = ValueRequest("weights", situation, space)
     return Field(cue.key, sketch, _configuration_schema(space), read, cue)
+
+
+def _cue(prompts: PromptBuilder, key: str) -> ValueRequest:
+    snapshot = prompts.snapshot
+    return ValueRequest(
+        key,
+        prompts.task or _describe_by_names(snapshot),
+        snapshot.space,
+        is_new=lambda params: not prompts.would_repeat(params, None),
+        branches=snapshot.branches,
+    )
 
 
 def _describe_by_names(snapshot: Snapshot) -> str:
@@ -67,18 +84,20 @@ def _configuration_schema(space: Space) -> dict[str, Any]:
     return strict_object({name: values.schema(name, d) for name, d in space.items()})
 
 
-def _read_new(snapshot: Snapshot, value: Any) -> list[Configuration]:
+def _read_new(prompts: PromptBuilder, value: Any) -> list[Configuration]:
     usable, complaints = [], []
     for item in value[:20] if isinstance(value, list) and value else [value]:
         try:
-            read = _read_configuration(snapshot, item)
+            read = _read_configuration(prompts.snapshot, item)
         except BadReply as complaint:
             complaints.append(str(complaint))
             continue
-        if read not in usable and not snapshot.would_repeat(read):
+        if read not in usable and not prompts.would_repeat(read, None):
             usable.append(read)
         else:
-            complaints.append(f"{values.show(read, snapshot.space)[:500]} has been tried already")
+            complaints.append(
+                f"{values.show(read, prompts.snapshot.space)[:500]} has been tried already"
+            )
     if not usable:
         raise BadReply(complaints[0])
     return usable

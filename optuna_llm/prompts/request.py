@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from optuna_llm.llm.question import Cue
 from optuna_llm.llm.question import Question
+from optuna_llm.llm.question import Reply
+from optuna_llm.llm.question import ValueRequest
 from optuna_llm.prompts.parsing import BadReply
 from optuna_llm.prompts.parsing import find_object
 
@@ -29,7 +30,7 @@ class Field:
     sketch: str
     schema: dict[str, Any]
     read: Callable[[Any], Any]
-    cue: Cue | None = None
+    cue: ValueRequest | None = None
 
 
 class Request:
@@ -52,14 +53,23 @@ class Request:
         cues = tuple(field.cue for field in self._fields if field.cue)
         return Question(self.prompt + again, schema, cues, seed)
 
-    def read(self, text: str) -> dict[str, Any]:
+    def read(self, given: Reply) -> dict[str, Any]:
         """The rationale and each field's validated value, by key."""
+        if given.flaw:
+            raise BadReply(given.flaw)
+        if given.values is not None:
+            return {"rationale": "", **given.values}
+        text = given.text
         if len(text) > MAX_REPLY:
             raise BadReply(f"it is longer than {MAX_REPLY} characters")
         reply = find_object(text, self._fields[-1].key)
         # A model without structured output may leave out the wrapping and send the value bare.
         values = {field.key: field.read(reply.get(field.key, reply)) for field in self._fields}
         return {"rationale": one_line(str(reply.get("rationale") or "")), **values}
+
+    def is_answered(self, answer: dict[str, Any]) -> bool:
+        """A small model gives nothing where it has no opinion."""
+        return all(answer.get(field.key) is not None for field in self._fields)
 
 
 def strict_object(properties: dict[str, Any]) -> dict[str, Any]:

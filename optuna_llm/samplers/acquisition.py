@@ -17,7 +17,7 @@ from optuna_llm.samplers.arguments import check_choice
 from optuna_llm.samplers.base import LLMSampler
 from optuna_llm.samplers.context import TrialContext
 from optuna_llm.space import Configuration
-from optuna_llm.study.front import Front
+from optuna_llm.study.observation import Front
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 
@@ -66,19 +66,23 @@ class LLMAcquisitionSampler(LLMSampler):
         names = dict.fromkeys(self.criteria or _DEFINITIONS)
         self._criteria = [check_choice("Each criterion", name, Criterion) for name in names]
 
-    def _propose(self, turn: TrialContext) -> Record:
-        snapshot, briefing = turn.snapshot, turn.briefing
+    def _propose(self, context: TrialContext) -> Record:
+        snapshot = context.snapshot
         if snapshot.current.number == 0:
-            answer = turn.ask(self._form(briefing))
-            return Record("model", answer["rationale"], params=answer["configuration"])
+            answer = self._ask(context, self._request(self._prompts(context)))
+            params = context.complete(answer["configuration"])
+            return Record("model", answer["rationale"], params=params)
         if not snapshot.finished or len(snapshot.trials) < _N_STARTUP_TRIALS:
-            return turn.search()
+            return context.search()
 
-        strategy = generation = turn.ask(self._form(briefing))
+        prompts = self._prompts(context)
+        strategy = generation = self._ask(context, self._request(prompts))
+        weights = strategy["weights"]
         if not self.single_agent:
-            generation = turn.ask(self._generation_form(briefing, strategy["weights"]))
-        proposed = generation["configurations"]
-        winner = self._select(snapshot, proposed, strategy["weights"])
+            generation = self._ask(context, self._generation_request(prompts, weights))
+        proposed = [context.complete(params) for params in generation["configurations"]]
+        winner = self._select(context, proposed, weights)
+        context.writer.show(**{f"weight:{name}": weight for name, weight in weights.items()})
 
         won = winner in proposed
         reason = generation["rationale"] if won else "A numeric candidate scored best."
@@ -87,48 +91,44 @@ class LLMAcquisitionSampler(LLMSampler):
             " ".join(dict.fromkeys([strategy["rationale"], reason])),
             params=winner,
             incumbent=snapshot.ranked[0].number,
-            weights=strategy["weights"],
+            details={"weights": weights},
         )
 
     def _select(
-        self, snapshot: Snapshot, candidates: list[Configuration], weights: dict[str, float]
+        self, context: TrialContext, candidates: list[Configuration], weights: dict[str, float]
     ) -> Configuration:
-        space, evidence, view = snapshot.space, snapshot.evidence, snapshot.branches.view
+        space, data = context.snapshot.space, context.data
         if self.numeric_candidates:
-            points = search.shortlist(evidence, snapshot.rng, _N_CANDIDATES, view)
+            points = search.shortlist(data, context.rng, _N_CANDIDATES)
             candidates = [*candidates, *map(space.decode, points)]
-        scores = score_criteria(view(space.encode(candidates)), evidence)
+        scores = score_criteria(data.branches.view(space.encode(candidates)), data)
         return candidates[np.argmax(sum(w * scores[name] for name, w in weights.items()))]
 
-    def _form(self, briefing: PromptBuilder) -> Request:
+    def _request(self, prompts: PromptBuilder) -> Request:
         """The strategy agent's prompt, or the single agent's."""
-        snapshot = briefing.snapshot
+        snapshot = prompts.snapshot
         if snapshot.current.number == 0:
             request = "Propose the configuration that you expect to do best."
-            text = join(briefing.goal(), briefing.subject(), request)
-            return Request(text, briefing.revision(None))
+            text = join(prompts.goal(), prompts.subject(), request)
+            return Request(text, fields.revision(prompts))
         progress, situation = _progress(snapshot)
         weights = fields.weights(self._criteria, situation)
         definitions = "\n".join(f"- {c}: {_DEFINITIONS[c]}" for c in self._criteria)
         criteria = section("Criteria", definitions)
         if not self.single_agent:
-            return Request(join(briefing.goal(), progress, criteria, _WEIGH), weights)
-        text = join(_landscape(briefing), progress, criteria, f"{_WEIGH} {_GENERATE}")
-        return Request(
-            text, weights, fields.configurations(snapshot, briefing.task, _N_CANDIDATES)
-        )
+            return Request(join(prompts.goal(), progress, criteria, _WEIGH), weights)
+        text = join(_landscape(prompts), progress, criteria, f"{_WEIGH} {_GENERATE}")
+        return Request(text, weights, fields.configurations(prompts, _N_CANDIDATES))
 
-    def _generation_form(self, briefing: PromptBuilder, weights: dict[str, float]) -> Request:
+    def _generation_request(self, prompts: PromptBuilder, weights: dict[str, float]) -> Request:
         lines = (f"- {c}, weight {weights[c]:.2f}: {_DEFINITIONS[c]}" for c in self._criteria)
-        text = join(_landscape(briefing), section("Search policy", "\n".join(lines)), _GENERATE)
-        return Request(
-            text, fields.configurations(briefing.snapshot, briefing.task, _N_CANDIDATES)
-        )
+        text = join(_landscape(prompts), section("Search policy", "\n".join(lines)), _GENERATE)
+        return Request(text, fields.configurations(prompts, _N_CANDIDATES))
 
 
-def _landscape(briefing: PromptBuilder) -> str:
-    findings = briefing.findings(briefing.snapshot.best)
-    return join(briefing.goal(), briefing.subject(), briefing.history(), findings)
+def _landscape(prompts: PromptBuilder) -> str:
+    findings = prompts.findings(prompts.snapshot.best)
+    return join(prompts.goal(), prompts.subject(), prompts.history(), findings)
 
 
 def _progress(snapshot: Snapshot) -> tuple[str, str]:
@@ -144,7 +144,7 @@ def _progress(snapshot: Snapshot) -> tuple[str, str]:
         "Latest trials:",
     ]
     for trial in snapshot.finished[-_N_RECENT:]:
-        used = trial.record.weights.items() if trial.record else ()
+        used = trial.record.details.get("weights", {}).items() if trial.record else ()
         lines.append(", ".join([f"- {trial.result()}", *(f"{c} {w:.2f}" for c, w in used)]))
     situation = "The search has stalled." if n_stalled >= _N_RECENT else "The search is improving."
     return section("Progress", "\n".join(lines)), situation

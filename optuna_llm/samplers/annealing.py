@@ -5,10 +5,10 @@ import math
 from statistics import median
 
 from optuna_llm.samplers.arguments import check_count
-from optuna_llm.samplers.climb import Climb
-from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climbing import ClimbingSampler
 from optuna_llm.samplers.context import TrialContext
+from optuna_llm.samplers.rounds import Climb
+from optuna_llm.samplers.rounds import Rules
 from optuna_llm.study.observation import Observation
 
 _TYPICAL_ACCEPTANCE = 0.85  # section 3.4
@@ -50,9 +50,9 @@ class LLMAnnealingSampler(ClimbingSampler):
     def _rules(self) -> Rules:
         return Rules(n_attempts=3, n_skips=2, n_rounds=self.n_rounds)
 
-    def _tolerates(self, turn: TrialContext, climb: Climb, trial: Observation) -> bool:
+    def _tolerates(self, context: TrialContext, climb: Climb, trial: Observation) -> bool:
         incumbent = climb.front.incumbent
-        units = _units([*turn.snapshot.finished, trial])
+        units = _units([*context.snapshot.finished, trial])
         regression = _regression(incumbent, trial, units) if incumbent else math.inf
         regressions = [_regression(*setback, units) for setback in climb.setbacks]
         if not climb.front.is_gain(trial):
@@ -61,9 +61,9 @@ class LLMAnnealingSampler(ClimbingSampler):
         if not (initial := self.initial_temperature or _calibrate(regressions)):
             return regression == 0
         temperature = initial * self.cooling_rate ** (climb.round_number - 1)
-        turn.writer.show(temperature=temperature)
+        context.writer.show(temperature=temperature)
         # Boltzmann's criterion, u < exp(-d / T), in a form that holds at any scale.
-        return regression <= temperature * turn.snapshot.rng.exponential()
+        return regression <= temperature * context.rng.exponential()
 
 
 def _calibrate(regressions: list[float]) -> float | None:

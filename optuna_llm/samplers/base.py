@@ -30,24 +30,25 @@ from optuna_llm.llm import models
 from optuna_llm.llm.budget import Budget
 from optuna_llm.llm.models import ModelLike
 from optuna_llm.llm.question import Model
-from optuna_llm.numeric import search
+from optuna_llm.numeric.novelty import is_exhausted
 from optuna_llm.prompts.builder import PromptBuilder
 from optuna_llm.prompts.diagnostics import Diagnostics
 from optuna_llm.prompts.request import Request
-from optuna_llm.samplers import independent
+from optuna_llm.samplers import asking
 from optuna_llm.samplers import pickling
 from optuna_llm.samplers.arguments import OnError
 from optuna_llm.samplers.arguments import check_choice
 from optuna_llm.samplers.arguments import check_space
 from optuna_llm.samplers.arguments import check_text
-from optuna_llm.samplers.context import NO_ANSWER
-from optuna_llm.samplers.context import BudgetSpent
+from optuna_llm.samplers.claiming import claim_configuration
+from optuna_llm.samplers.claiming import claim_value
 from optuna_llm.samplers.context import TrialContext
 from optuna_llm.space import Space
 from optuna_llm.space import check_limits
 from optuna_llm.study import records
 from optuna_llm.study import storage
 from optuna_llm.study.history import History
+from optuna_llm.study.history import find
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.search_space import learn_space
@@ -130,11 +131,11 @@ class LLMSampler(BaseSampler):
         return History()
 
     @abstractmethod
-    def _propose(self, turn: TrialContext) -> Record:
+    def _propose(self, context: TrialContext) -> Record:
         """The policy: decide one trial."""
 
     @abstractmethod
-    def _form(self, briefing: PromptBuilder) -> Request:
+    def _request(self, prompts: PromptBuilder) -> Request:
         """The policy's first question to its model."""
 
     def _conclude(self, study: Study, trial: Observation) -> None:
@@ -147,8 +148,8 @@ class LLMSampler(BaseSampler):
             raise ValueError("No parameter is known yet. Run a trial or pass search_space.")
         upcoming = create_trial(state=TrialState.RUNNING)
         upcoming.number = len(trials)
-        current = Observation.of(study, upcoming)
-        return self._form(self._open_turn(study, trials, current, space).briefing).prompt
+        context = self._context(study, space, Observation.of(study, upcoming), trials)
+        return self._request(self._prompts(context)).prompt
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
         writer = TrialWriter(study, trial)
@@ -172,8 +173,8 @@ class LLMSampler(BaseSampler):
             return {}
         trials = self._history.recall(study, trial.number)  # Optuna has just inferred the space.
         space = learn_space(search_space, trials) if storage.read_partially_fixed(study) else free
-        turn = self._open_turn(study, trials, trials[trial.number], space)
-        record = turn.claim(self._decide(turn))
+        context = self._context(study, space, find(trials, trial.number), trials)
+        record = claim_configuration(context, self._decide(context))
         return {name: record.params[name] for name in free}
 
     def sample_independent(
@@ -185,8 +186,8 @@ class LLMSampler(BaseSampler):
     ) -> Any:
         check_limits({**trial.distributions, param_name: param_distribution})
         trials, space = self._history.read(study), Space({param_name: param_distribution})
-        turn = self._open_turn(study, trials, trials[trial.number], space)
-        return independent.claim(turn, param_name)
+        context = self._context(study, space, find(trials, trial.number), trials)
+        return claim_value(context, param_name)
 
     def after_trial(
         self,
@@ -221,32 +222,44 @@ class LLMSampler(BaseSampler):
             )
         return connected
 
-    def _open_turn(
-        self, study: Study, trials: list[Observation], current: Observation, space: Space
+    def _context(
+        self, study: Study, space: Space, current: Observation, trials: list[Observation]
     ) -> TrialContext:
         # Seeding by trial number makes a resumed study continue as it would have.
         rng = np.random.default_rng([self.seed or 0, current.number, len(current.params)])
-        snapshot = Snapshot(study, self._history, trials, current, space, rng)
-        briefing = PromptBuilder(snapshot, self.task or "", self._diagnostics)
-        return TrialContext(briefing, self._model, self.budget, type(self).__name__)
+        snapshot = Snapshot.of(space, current, trials, storage.read_partially_fixed(study))
+        name, calls = type(self).__name__, list(current.calls)
+        return TrialContext(study, self._history, snapshot, rng, name, calls)
 
-    def _decide(self, turn: TrialContext) -> Record:
-        if not turn.snapshot.has_artifacts and search.is_exhausted(turn.snapshot.evidence):
-            return replace(turn.search(), rationale="Every configuration has been tried.")
+    def _prompts(self, context: TrialContext) -> PromptBuilder:
+        names = storage.read_metric_names(context.study)
+        task = self.task or ""
+        return PromptBuilder(
+            context.snapshot, task, self._diagnostics, names, context.would_repeat
+        )
+
+    def _ask(
+        self, context: TrialContext, request: Request, model: Model | None = None
+    ) -> dict[str, Any]:
+        return asking.ask(context, request, model or self._model, self.budget)
+
+    def _decide(self, context: TrialContext) -> Record:
+        if not context.snapshot.artifact_names and is_exhausted(context.data):
+            return replace(context.search(), rationale="Every configuration has been tried.")
         try:
-            return self._propose(turn)
-        except NO_ANSWER as error:
-            return replace(self._excuse(error, turn), params=turn.search().params)
+            return self._propose(context)
+        except asking.NO_ANSWER as error:
+            return replace(self._excuse(error, context), params=context.search().params)
 
-    def _excuse(self, error: Exception, turn: TrialContext) -> Record:
+    def _excuse(self, error: Exception, context: TrialContext) -> Record:
         """The record of a trial that has to do without the model."""
         if isinstance(error, ModelError):
             if self.on_error == "raise":
                 raise error
             warnings.warn(
-                f"Trial {turn.snapshot.current.number} falls back to a choice made without the "
+                f"Trial {context.snapshot.current.number} falls back to a choice made without the "
                 f'model. {error} (Pass on_error="raise" to stop instead.)',
                 OptunaLLMWarning,
                 stacklevel=2,
             )
-        return Record("numeric" if isinstance(error, BudgetSpent) else "fallback", str(error))
+        return Record("numeric" if isinstance(error, asking.NoAdvice) else "fallback", str(error))

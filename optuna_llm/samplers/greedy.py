@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from optuna_llm.llm.models import ModelLike
+from optuna_llm.prompts import fields
 from optuna_llm.prompts.builder import PromptBuilder
 from optuna_llm.prompts.builder import section
 from optuna_llm.prompts.parsing import BadReply
@@ -14,14 +15,14 @@ from optuna_llm.prompts.request import Request
 from optuna_llm.prompts.values import quote
 from optuna_llm.prompts.values import show
 from optuna_llm.samplers.arguments import check_text
-from optuna_llm.samplers.climb import Climb
-from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climbing import ClimbingSampler
 from optuna_llm.samplers.climbing import investigation
 from optuna_llm.samplers.context import TrialContext
 from optuna_llm.samplers.context import proposal
+from optuna_llm.samplers.rounds import Climb
+from optuna_llm.samplers.rounds import Rules
 from optuna_llm.space import Configuration
-from optuna_llm.study.front import Front
+from optuna_llm.study.observation import Front
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
@@ -63,32 +64,36 @@ class LLMGreedySampler(ClimbingSampler):
             return Rules(n_attempts=len(self.directives), side_by_side=True, n_skips=2)
         return Rules(n_attempts=3, n_skips=2)
 
-    def _revise(self, turn: TrialContext, climb: Climb) -> tuple[Any, Record]:
-        briefing, incumbent = turn.briefing, self._incumbent(turn.snapshot, climb)
-        advice = {}
+    def _revise(
+        self, context: TrialContext, prompts: PromptBuilder, climb: Climb
+    ) -> tuple[Any, Record]:
+        incumbent, advice = self._incumbent(context.snapshot, climb), None
         if self._advisor and incumbent:
-            advice = {briefing.name: self._consult_advisor(turn, climb, incumbent)}
-        answer = turn.ask(self._request(briefing, climb, advice.get(briefing.name)))
-        record = replace(proposal(answer["rationale"], incumbent), advice=advice)
-        return answer[briefing.noun], record
+            advice = self._consult_advisor(context, prompts, climb, incumbent)
+        answer = self._ask(context, self._revision_request(prompts, climb, advice))
+        record = proposal(answer["rationale"], incumbent)
+        if advice:
+            kept = _advice(context.snapshot.current) | {prompts.name: advice}
+            record = record.with_details(advice=kept)
+        return answer[prompts.noun], record
 
-    def _request(
-        self, briefing: PromptBuilder, climb: Climb, advice: dict[str, Any] | None = None
+    def _revision_request(
+        self, prompts: PromptBuilder, climb: Climb, advice: dict[str, Any] | None = None
     ) -> Request:
-        incumbent = self._incumbent(briefing.snapshot, climb)
-        field, notes = briefing.revision(incumbent), []
-        if self.directives and briefing.snapshot.current.number > 0:
+        incumbent = self._incumbent(prompts.snapshot, climb)
+        field, notes = fields.revision(prompts, incumbent), []
+        if self.directives and prompts.snapshot.current.number > 0:
             notes.append(section("Your directive", self.directives[len(climb.open_round)]))
         if advice and incumbent:
-            suggested = advice[briefing.noun]
+            suggested = advice[prompts.noun]
             shown = quote(suggested)
-            if briefing.noun == "configuration":
+            if prompts.noun == "configuration":
                 suggested = {k: v for k, v in suggested.items() if incumbent.params.get(k) != v}
-                shown = show(suggested, briefing.snapshot.space)
+                shown = show(suggested, prompts.snapshot.space)
                 field = _must_adopt(field, suggested, shown)
             body = f"{advice['rationale']}\n{shown}\nAdopt at least one of its changes."
             notes.append(section("An advisor's suggestions", body))
-        return Request(investigation(briefing, climb, incumbent, *notes), field)
+        return Request(investigation(prompts, climb, incumbent, *notes), field)
 
     def _incumbent(self, snapshot: Snapshot, climb: Climb) -> Observation | None:
         """Parallel investigators all start from the best trial as it was when the round began."""
@@ -98,14 +103,20 @@ class LLMGreedySampler(ClimbingSampler):
         return Front(t for t in snapshot.finished if t.ended_before(first)).incumbent
 
     def _consult_advisor(
-        self, turn: TrialContext, climb: Climb, incumbent: Observation
+        self, context: TrialContext, prompts: PromptBuilder, climb: Climb, incumbent: Observation
     ) -> dict[str, Any]:
-        briefing = turn.briefing
         for attempt in climb.open_round:
-            if attempt.record and briefing.name in attempt.record.advice:
-                return dict(attempt.record.advice[briefing.name])
-        form = Request(investigation(briefing, climb, incumbent), briefing.revision(incumbent))
-        return turn.ask(form, self._advisor)
+            if prompts.name in _advice(attempt):
+                return dict(_advice(attempt)[prompts.name])
+        text = investigation(prompts, climb, incumbent)
+        return self._ask(
+            context, Request(text, fields.revision(prompts, incumbent)), self._advisor
+        )
+
+
+def _advice(trial: Observation) -> dict[str, Any]:
+    """The advisor's replies that a trial has on record, by artifact; "" is the parameters."""
+    return trial.record.details.get("advice", {}) if trial.record else {}
 
 
 def _must_adopt(field: Field, changes: Configuration, shown: str) -> Field:

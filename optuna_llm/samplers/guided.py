@@ -48,27 +48,27 @@ class LLMGuidedSampler(LLMSampler):
     See :class:`LLMSampler` for the arguments.
     """
 
-    def _propose(self, turn: TrialContext) -> Record:
-        snapshot, current = turn.snapshot, turn.snapshot.current
+    def _propose(self, context: TrialContext) -> Record:
+        snapshot, current = context.snapshot, context.snapshot.current
         consultations = [t for t in snapshot.consultations if _counts_as_advice(t, current)]
         if not consultations or _is_due(snapshot, consultations):
-            answer = turn.ask(self._form(turn.briefing))
+            answer = self._ask(context, self._request(self._prompts(context)))
             first, *reserve = answer["configurations"]
             record = proposal(answer["rationale"], snapshot.best)
-            return replace(record, params=first, reserve=reserve)
-        return _from_reserve(snapshot, consultations[-1]) or turn.search()
+            return replace(record, params=context.complete(first), details={"reserve": reserve})
+        return _from_reserve(context, consultations[-1]) or context.search()
 
-    def _form(self, briefing: PromptBuilder) -> Request:
-        snapshot = briefing.snapshot
+    def _request(self, prompts: PromptBuilder) -> Request:
+        snapshot = prompts.snapshot
         verdicts = {t.number: "your advice" for t in snapshot.trials if t.source == "model"}
         text = join(
-            briefing.goal(),
-            briefing.subject(),
-            briefing.history(verdicts),
-            briefing.findings(snapshot.best),
+            prompts.goal(),
+            prompts.subject(),
+            prompts.history(verdicts),
+            prompts.findings(snapshot.best),
             _LATER_REQUEST if len(snapshot.finished) > _PATIENCE else _FIRST_REQUEST,
         )
-        return Request(text, fields.configurations(snapshot, briefing.task, _N_CONFIGURATIONS))
+        return Request(text, fields.configurations(prompts, _N_CONFIGURATIONS))
 
 
 def _counts_as_advice(trial: Observation, current: Observation) -> bool:
@@ -91,8 +91,9 @@ def _is_due(snapshot: Snapshot, consultations: list[Observation]) -> bool:
     return snapshot.current.number - max(last.number, snapshot.ranked[0].number) > patience
 
 
-def _from_reserve(snapshot: Snapshot, advice: Observation) -> Record | None:
+def _from_reserve(context: TrialContext, advice: Observation) -> Record | None:
     """The next configuration of the last advice, while its first is in the better half."""
+    snapshot = context.snapshot
     later = [t for t in snapshot.trials if t.number > advice.number]
     is_stale = sum(t.is_finished for t in later) >= _SHELF_LIFE
     if is_stale or not (advice.record and advice.is_complete):
@@ -102,9 +103,13 @@ def _from_reserve(snapshot: Snapshot, advice: Observation) -> Record | None:
     n_losses = sum(not advice.weakly_dominates(t) for t in rivals)
     if not rivals or n_wins < n_losses:
         return None
-    for params in advice.record.reserve[sum(t.source == "model" for t in later) :]:
-        if params.keys() >= snapshot.space.keys() and snapshot.is_new(params):
+    for params in advice.record.details.get("reserve", [])[
+        sum(t.source == "model" for t in later) :
+    ]:
+        if params.keys() >= snapshot.space.keys() and context.is_new(params):
             reason = advice.record.rationale
             rationale = f"An alternative to trial {advice.number}, whose reason was: {reason}"
-            return replace(proposal(rationale, snapshot.best), params=params)
+            return replace(
+                proposal(rationale, snapshot.best), params=params, advised_by=advice.number
+            )
     return None

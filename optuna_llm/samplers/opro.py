@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
+from optuna_llm.prompts import fields
 from optuna_llm.prompts.builder import PromptBuilder
 from optuna_llm.prompts.builder import join
 from optuna_llm.prompts.builder import section
 from optuna_llm.prompts.request import Request
 from optuna_llm.samplers.arguments import check_count
-from optuna_llm.samplers.climb import Climb
-from optuna_llm.samplers.climb import Rules
 from optuna_llm.samplers.climbing import ClimbingSampler
+from optuna_llm.samplers.rounds import Climb
+from optuna_llm.samplers.rounds import Rules
 
 _N_SHOWN = 10
 
@@ -38,12 +39,12 @@ class OPROLiteSampler(ClimbingSampler):
     def _rules(self) -> Rules:
         return Rules(n_attempts=1, n_rounds=self.n_rounds)
 
-    def _request(self, briefing: PromptBuilder, climb: Climb) -> Request:
-        best = briefing.snapshot.ranked[:_N_SHOWN]
+    def _revision_request(self, prompts: PromptBuilder, climb: Climb) -> Request:
+        best = prompts.snapshot.ranked[:_N_SHOWN]
         text = join(
-            briefing.goal(),
-            briefing.subject(),
-            section("The best trials, from worst to best", briefing.table(best[::-1])),
-            f"Propose one new {briefing.noun} that scores better than any so far.",
+            prompts.goal(),
+            prompts.subject(),
+            section("The best trials, from worst to best", prompts.table(best[::-1])),
+            f"Propose one new {prompts.noun} that scores better than any so far.",
         )
-        return Request(text, briefing.revision(briefing.snapshot.best))
+        return Request(text, fields.revision(prompts, prompts.snapshot.best))

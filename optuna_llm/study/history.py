@@ -1,7 +1,6 @@
 """Reading a study's trials, again and again."""
 
 from itertools import takewhile
-from itertools import zip_longest
 import operator
 from threading import Lock
 
@@ -15,8 +14,12 @@ from optuna_llm.study.observation import Observation
 
 
 def observe(study: Study) -> list[Observation]:
-    """Every trial as of now, by number."""
-    return History().read(study)
+    """Every trial as of now, in order."""
+    return [Observation.of(study, trial) for trial in storage.read_trials(study)]
+
+
+def find(trials: list[Observation], number: int) -> Observation:
+    return next(trial for trial in reversed(trials) if trial.number == number)
 
 
 class History:
@@ -31,20 +34,18 @@ class History:
         self._encoded: tuple[Space, list[Observation], Array] = Space({}), [], np.empty((0, 0))
 
     def read(self, study: Study) -> list[Observation]:
-        """Every trial as of now, by number."""
+        """Every trial as of now, in order."""
         with self._lock:  # or an older reading could replace a newer one
             stored, (_, known) = storage.read_trials(study), self._last
-            trials = [
-                old if old and old.trial is new and old.is_finished else Observation.of(study, new)
-                for new, old in zip_longest(stored, known[: len(stored)])
-            ]
+            finished = {id(old.trial): old for old in known if old.is_finished}
+            trials = [finished.get(id(new)) or Observation.of(study, new) for new in stored]
             self._last = storage.identify(study), trials
             return trials
 
     def recall(self, study: Study, number: int) -> list[Observation]:
         """The last reading, if it reaches trial ``number``."""
         source, trials = self._last
-        is_usable = source == storage.identify(study) and number < len(trials)
+        is_usable = source == storage.identify(study) and trials and number <= trials[-1].number
         return trials if is_usable else self.read(study)
 
     def read_others(self, study: Study, number: int) -> list[Observation]:
@@ -52,7 +53,7 @@ class History:
         trials = self.recall(study, number)
         if any(not t.is_finished and t.number != number for t in trials):
             return self.read(study)
-        return self.read(study) if storage.has_trial(study, len(trials)) else trials
+        return self.read(study) if storage.has_trial(study, trials[-1].number + 1) else trials
 
     def encode(self, space: Space, trials: list[Observation]) -> Array:
         """The trials' points. Those of the last call serve for as long as the two agree."""

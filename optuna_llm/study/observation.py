@@ -1,5 +1,6 @@
 """A trial as the samplers see it."""
 
+from collections.abc import Iterable
 from collections.abc import Sequence
 from functools import cached_property
 import math
@@ -110,13 +111,12 @@ class Observation:
         return sum(max(value, 0.0) for value in self.constraints.values())
 
     @cached_property
-    def largest_constraint(self) -> float:
-        return max(self.constraints.values(), default=math.nan)
-
-    @cached_property
-    def is_scored(self) -> bool:
-        """Whether there is a result to learn from."""
-        return math.inf not in self.losses
+    def row(self) -> tuple[float, ...]:
+        """The trial's part of a :class:`Results`."""
+        reports = self.trial.intermediate_values if self.was_pruned_on_reports else {}
+        last_report = self.signs[0] * reports[max(reports)] if reports else 0.0
+        constraint = max(self.constraints.values(), default=math.nan)
+        return *self.losses, self.violation, constraint, len(reports), last_report
 
     @cached_property
     def was_pruned_on_reports(self) -> bool:
@@ -142,3 +142,28 @@ class Observation:
         if self.violation != other.violation:
             return self.violation < other.violation
         return all(map(operator.le, self.losses, other.losses))
+
+
+class Front:
+    """The trials that no other has matched. With one objective, that is the best alone."""
+
+    def __init__(self, trials: Iterable[Observation] = ()) -> None:
+        self._members: list[Observation] = []
+        for trial in trials:
+            self.offer(trial)
+
+    @property
+    def incumbent(self) -> Observation | None:
+        """The member that joined last."""
+        return self._members[-1] if self._members else None
+
+    def is_gain(self, trial: Observation) -> bool:
+        for member in self._members:
+            if member.weakly_dominates(trial):
+                return False
+        return trial.is_complete
+
+    def offer(self, trial: Observation) -> bool:
+        if gain := self.is_gain(trial):
+            self._members = [*(m for m in self._members if not trial.weakly_dominates(m)), trial]
+        return gain

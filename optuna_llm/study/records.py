@@ -13,7 +13,7 @@ from optuna.trial import FrozenTrial
 
 from optuna_llm.space import Configuration
 
-FORMAT = 1
+FORMAT = 2
 PREFIX = "llm:"
 RECORD_KEY = "llm:record"
 CALL_KEY = "llm:call:{}"
@@ -35,10 +35,8 @@ class Record:
         params: The configuration proposed, which may hold more than the objective asked for.
         late: Values chosen one by one, for parameters that ``params`` lacked or did not fit.
         incumbent: The number of the trial that this one set out to beat.
-        reserve: Configurations that the model gave along with this one, for later trials.
-        advice: The advisor's reply, by subject, which holds for the rest of the round.
-        weights: The strategy agent's weights.
-        tolerated: Whether annealing accepted this trial although it was no gain.
+        advised_by: The number of the trial whose call gave this one's configuration, if another.
+        details: What only one policy needs, such as its weights. They are stored beside the rest.
     """
 
     source: Source
@@ -47,10 +45,11 @@ class Record:
     params: Configuration = field(default_factory=dict)
     late: Configuration = field(default_factory=dict)
     incumbent: int | None = None
-    reserve: list[Configuration] = field(default_factory=list)
-    advice: dict[str, Any] = field(default_factory=dict)
-    weights: dict[str, float] = field(default_factory=dict)
-    tolerated: bool = False
+    advised_by: int | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    def with_details(self, **details: Any) -> "Record":
+        return replace(self, details=self.details | details)
 
     def following(self, earlier: "Record | None") -> "Record":
         """One record for a trial with two decisions, such as its parameters and an artifact."""
@@ -61,7 +60,7 @@ class Record:
             source=min(self.source, earlier.source, key=_PRECEDENCE.index),
             rationale=" ".join(dict.fromkeys([earlier.rationale, self.rationale])).strip(),
             params=earlier.params | self.params,
-            advice=earlier.advice | self.advice,
+            details=earlier.details | self.details,
             incumbent=earlier.incumbent if self.incumbent is None else self.incumbent,
         )
 
@@ -92,8 +91,10 @@ class Call:
 
 
 def read_record(trial: FrozenTrial) -> Record | None:
-    fields = _unwrap(trial, RECORD_KEY)
-    return None if fields is None else Record(**fields)
+    if (stored := _unwrap(trial, RECORD_KEY)) is None:
+        return None
+    common = {name: stored.pop(name) for name in Record.__annotations__ if name in stored}
+    return Record(**common, details=stored)
 
 
 def get_calls(trial: FrozenTrial) -> list[Call]:
@@ -133,7 +134,9 @@ def spend(trials: Iterable[FrozenTrial]) -> dict[str, float]:
 
 
 def wrap(item: Record | Call, number: int) -> dict[str, Any]:
-    return {"format": FORMAT, "trial": number, **vars(item)}
+    fields = dict(vars(item))
+    details = fields.pop("details", {})
+    return {"format": FORMAT, "trial": number, **fields, **details}
 
 
 def _unwrap(trial: FrozenTrial, key: str) -> dict[str, Any] | None:

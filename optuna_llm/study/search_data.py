@@ -13,22 +13,16 @@ from optuna_llm.numeric.domain import Array
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
 from optuna_llm.space import is_number
-from optuna_llm.study import scores
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.search_space import is_dependent
+from optuna_llm.study.snapshot import Snapshot
 
 _N_RECENT = 25
 
 
-def gather(
-    space: Space,
-    finished: Sequence[Observation],
-    points: Array,
-    losses: Array,
-    running: Sequence[Observation],
-    pinned: Configuration,
-) -> tuple[SearchData, Branches]:
-    """``points`` and ``losses`` are those of the ``finished`` trials."""
+def gather(snapshot: Snapshot, points: Array) -> SearchData:
+    """``points`` are those of the snapshot's finished trials."""
+    space, finished, running = snapshot.space, snapshot.finished, snapshot.running
     points, drawn = points.copy(), space.encode([t.params for t in running])
     telling = points[_show_their_branch(finished)], drawn[~np.isnan(drawn).all(axis=1)]
     branches = Branches(space.domain, np.concatenate(telling))
@@ -43,18 +37,14 @@ def gather(
     for column in branches.added:
         points[np.isnan(points[:, column]), column] = 0.5
 
-    aliases = list(_aliases(space, finished))
-    rows = np.append(np.arange(len(points)), [index for index, _ in aliases]).astype(int)
-    constraints = scores.largest_constraints(finished)
-    evidence = SearchData(
-        domain=space.domain,
-        points=np.concatenate([points, space.encode([alias for _, alias in aliases])]),
-        losses=losses[rows],
-        constraints=None if constraints is None else constraints[rows],
-        pending=whole(running, drawn) if running else drawn,
-        pinned=encode_unchecked(space, [pinned])[0],
-    )
-    return evidence, branches
+    # Where a proposal did not fit its range, the search must learn what that proposal leads to.
+    clipped = [i for i, t in enumerate(finished) if t.clipped]
+    excluded = np.concatenate([points[clipped], space.encode(list(_used_up(space, finished)))])
+    points[clipped] = space.encode([finished[i].params | finished[i].clipped for i in clipped])
+
+    pending = whole(running, drawn) if running else drawn
+    pinned = encode_unchecked(space, [snapshot.pinned])[0]
+    return SearchData(space.domain, branches, points, snapshot.results, pending, excluded, pinned)
 
 
 def encode_unchecked(space: Space, configurations: list[Configuration]) -> Array:
@@ -79,17 +69,14 @@ def _show_their_branch(trials: Sequence[Observation]) -> list[bool]:
     return [t.is_complete or (i > start and bool(t.params)) for i, t in enumerate(trials)]
 
 
-def _aliases(space: Space, trials: Sequence[Observation]) -> Iterator[tuple[int, Configuration]]:
-    """Other proposals that lead to a trial, by its index, since its range was narrower."""
-    yield from ((i, t.params | t.clipped) for i, t in enumerate(trials) if t.clipped)
-
+def _used_up(space: Space, trials: Sequence[Observation]) -> Iterator[Configuration]:
+    """Partial configurations that leave only a dependent range whose values are all tried."""
     for name in (name for name in space if is_dependent(name, trials)):
         tried: dict[str, set[float]] = defaultdict(set)
-        for index, trial in enumerate(trials):
+        for trial in trials:
             if trial.is_complete and name in trial.params:
                 rest = {k: v for k, v in trial.params.items() if k != name}
                 (values := tried[repr(rest)]).add(trial.params[name])
                 narrower = Space({name: trial.distributions[name]})
-                # With every value of the narrower range tried, any proposal leads to one of them.
                 if len(values) >= narrower.domain.n_values.prod():
-                    yield index, rest
+                    yield rest

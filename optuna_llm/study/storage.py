@@ -5,12 +5,10 @@ Hyperband's stand-in, which hides most trials and attributes.
 """
 
 from contextlib import suppress
-import json
 from typing import Any
 
 from optuna import Study
 from optuna.samplers import PartialFixedSampler
-from optuna.storages import RDBStorage
 from optuna.trial import FrozenTrial
 
 from optuna_llm.study import records
@@ -27,10 +25,8 @@ def read_trials(study: Study) -> list[FrozenTrial]:
 
 def has_trial(study: Study, number: int) -> bool:
     """A database answers this in a tenth of the time that it takes to read its trials."""
-    if not (database := _database(study)):
-        return number < len(read_trials(study))
     try:
-        database.get_trial_id_from_study_id_trial_number(study._study_id, number)
+        study._storage.get_trial_id_from_study_id_trial_number(study._study_id, number)
     except KeyError:
         return False
     return True
@@ -42,18 +38,9 @@ def identify(study: Study) -> object:
 
 
 def read_study_attrs(study: Study, *keys: str) -> dict[str, Any]:
-    """Some system attrs. Optuna would fetch them all from a database, with every trial's note."""
-    if not (database := _database(study)):
-        attrs = study._storage.get_study_system_attrs(study._study_id)
-        return {key: attrs[key] for key in keys if key in attrs}
-
-    from optuna.storages._rdb.models import StudySystemAttributeModel as Attr
-    from sqlalchemy import select  # as slow to import as Optuna, which also puts it off
-
-    wanted = Attr.study_id == study._study_id, Attr.key.in_(keys)
-    with database.engine.connect() as connection:
-        rows = connection.execute(select(Attr.key, Attr.value_json).where(*wanted))
-        return {key: json.loads(text) for key, text in rows}
+    """Some system attrs. A database fetches them all, with every trial's note."""
+    attrs = study._storage.get_study_system_attrs(study._study_id)
+    return {key: attrs[key] for key in keys if key in attrs}
 
 
 def read_metric_names(study: Study) -> list[str] | None:
@@ -68,11 +55,6 @@ def read_partially_fixed(study: Study) -> dict[str, Any]:
 def stop(study: Study) -> None:
     with suppress(RuntimeError):  # Under ask and tell there is no loop to stop.
         study.stop()
-
-
-def _database(study: Study) -> RDBStorage | None:
-    backend = getattr(study._storage, "_backend", None)
-    return backend if isinstance(backend, RDBStorage) else None
 
 
 class TrialWriter:
@@ -95,8 +77,7 @@ class TrialWriter:
             self._storage.set_trial_user_attr(self._trial_id, records.PREFIX + name, value)
 
     def show_record(self, record: Record) -> None:
-        weights = {f"weight:{name}": weight for name, weight in record.weights.items()}
-        self.show(source=record.source, **weights)
+        self.show(source=record.source)
         if record.rationale:
             self.show(rationale=record.rationale)
 

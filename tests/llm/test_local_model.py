@@ -35,8 +35,8 @@ from optuna_llm.llm.local.literals import weigh_choices
 from optuna_llm.llm.local.literals import weigh_numbers
 from optuna_llm.llm.local.runtime import Runtime
 from optuna_llm.llm.local.weights import Weights
-from optuna_llm.llm.question import Cue
 from optuna_llm.llm.question import Question
+from optuna_llm.llm.question import ValueRequest
 from optuna_llm.space import Space
 from tests.fakes import bowl
 from tests.fakes import column
@@ -68,7 +68,7 @@ def model(gguf_file):
 
 
 def question(space=NETWORK, context="A neural network", seed=0, **options):
-    return Question("Advise.", {}, (Cue("advice", context, space, **options),), seed)
+    return Question("Advise.", {}, (ValueRequest("advice", context, space, **options),), seed)
 
 
 def advice(model, *args, **options):

@@ -7,16 +7,17 @@ import pytest
 from scipy.optimize import check_grad
 
 from optuna_llm.numeric import gaussian_process
+from optuna_llm.numeric.branches import Branches
+from optuna_llm.numeric.candidates import MAX_TRIALS
 from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
 from optuna_llm.numeric.gaussian_process import GaussianProcess
-from optuna_llm.numeric.region import MAX_TRIALS
+from optuna_llm.numeric.novelty import is_exhausted
+from optuna_llm.numeric.novelty import repeats
+from optuna_llm.numeric.results import Results
 from optuna_llm.numeric.search import fill_space
-from optuna_llm.numeric.search import identity
-from optuna_llm.numeric.search import is_exhausted
 from optuna_llm.numeric.search import propose
-from optuna_llm.numeric.search import repeats
 from optuna_llm.numeric.search import shortlist
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -39,11 +40,18 @@ def make_domain(*axes) -> Domain:
     return Domain(low, high, step, log > 0, unordered > 0)
 
 
-def make_evidence(domain, points=(), losses=None, **changes) -> SearchData:
+def make_results(losses, constraints=None):
+    losses, nothing = np.array(losses, dtype=float)[:, None], np.zeros(len(losses))
+    constraints = nothing * NAN if constraints is None else constraints
+    return Results(losses, np.fmax(constraints, 0), constraints, nothing, nothing)
+
+
+def make_data(domain, points=(), losses=None, constraints=None, **changes) -> SearchData:
     points = np.array(points, dtype=float).reshape(len(points), len(domain))
-    losses = bowl(points) if losses is None else np.array(losses, dtype=float)
-    evidence = SearchData(domain, points, losses, None, points[:0], np.full(len(domain), NAN))
-    return replace(evidence, **changes)
+    results = make_results(bowl(points) if losses is None else losses, constraints)
+    empty = SearchData.without_results(domain, points[:0])
+    branches = Branches(domain, points)
+    return replace(empty, points=points, results=results, branches=branches, **changes)
 
 
 def random_points(domain, n) -> Array:
@@ -58,75 +66,77 @@ def bowl(points):
     return np.nansum((points - 0.27) ** 2, axis=-1)
 
 
-def optimize(domain, loss: Callable, n_trials, constraint=None, view=identity) -> SearchData:
-    evidence, generator = make_evidence(domain), rng()
+def optimize(
+    domain, loss: Callable, n_trials, constraint=None, view=lambda points: points
+) -> SearchData:
+    data, generator = make_data(domain), rng()
     for _ in range(n_trials):
-        points = np.vstack([evidence.points, view(propose(evidence, generator, view)[None])])
+        points = np.vstack([data.points, view(propose(data, generator)[None])])
         constraints = constraint(points) if constraint else None
-        evidence = make_evidence(domain, points, loss(points), constraints=constraints)
-    return evidence
+        data = make_data(domain, points, loss(points), constraints=constraints)
+    return data
 
 
 MIXED = make_domain(FLOAT, FLOAT, LOG_INTEGER, choices(3))
 
 
 def test_refines_a_continuous_optimum_finely():
-    assert optimize(make_domain(FLOAT, FLOAT, FLOAT), bowl, 45).losses.min() < 1e-5
+    assert optimize(make_domain(FLOAT, FLOAT, FLOAT), bowl, 45).results.losses.min() < 1e-5
 
 
 def test_a_catastrophic_region_hides_no_detail():
     def loss(points):
         return np.where(points[:, 0] > 0.7, 1e300, bowl(points))
 
-    assert optimize(make_domain(FLOAT, FLOAT), loss, 30).losses.min() < 1e-3
+    assert optimize(make_domain(FLOAT, FLOAT), loss, 30).results.losses.min() < 1e-3
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-300, 0), (1e300, 0), (3, -1000)])
 def test_ignores_the_scale_and_shift_of_losses(scale, shift):
-    evidence = make_evidence(MIXED, random_points(MIXED, 12))
-    moved = replace(evidence, losses=evidence.losses * scale + shift)
-    assert propose(moved, rng()) == pytest.approx(propose(evidence, rng()))
+    data = make_data(MIXED, random_points(MIXED, 12))
+    moved = replace(data, results=make_results(bowl(data.points) * scale + shift))
+    assert propose(moved, rng()) == pytest.approx(propose(data, rng()))
 
 
 def test_is_deterministic_and_leaves_the_global_generator_alone():
-    evidence = make_evidence(MIXED, random_points(MIXED, 12))
+    data = make_data(MIXED, random_points(MIXED, 12))
     state = repr(np.random.get_state())
-    first, again, other = (shortlist(evidence, rng(seed), 50).tolist() for seed in (1, 1, 2))
+    first, again, other = (shortlist(data, rng(seed), 50).tolist() for seed in (1, 1, 2))
     assert first == again != other
     assert repr(np.random.get_state()) == state
 
 
 AWKWARD = {
-    "no trial": make_evidence(MIXED),
-    "one trial": make_evidence(MIXED, random_points(MIXED, 1)),
-    "constant losses": make_evidence(MIXED, random_points(MIXED, 12), np.ones(12)),
-    "extreme losses": make_evidence(
+    "no trial": make_data(MIXED),
+    "one trial": make_data(MIXED, random_points(MIXED, 1)),
+    "constant losses": make_data(MIXED, random_points(MIXED, 12), np.ones(12)),
+    "extreme losses": make_data(
         MIXED, random_points(MIXED, 12), [1.7e308, -1.7e308, 1e-300, 0] * 3
     ),
-    "one point many times": make_evidence(MIXED, random_points(MIXED, 1).repeat(12, 0), range(12)),
-    "out of range": make_evidence(MIXED, random_points(MIXED, 12) * [9, -4, 1, 1]),
-    "nothing used": make_evidence(MIXED, np.full((12, 4), NAN), range(12)),
-    "infinite constraints": make_evidence(
+    "one point many times": make_data(MIXED, random_points(MIXED, 1).repeat(12, 0), range(12)),
+    "out of range": make_data(MIXED, random_points(MIXED, 12) * [9, -4, 1, 1]),
+    "nothing used": make_data(MIXED, np.full((12, 4), NAN), range(12)),
+    "infinite constraints": make_data(
         MIXED, random_points(MIXED, 12), constraints=np.array([np.inf, -np.inf, 0] * 4)
     ),
-    "many parameters": make_evidence(d := make_domain(*[FLOAT] * 150), random_points(d, 12)),
-    "many choices": make_evidence(d := make_domain(choices(1000), FLOAT), random_points(d, 12)),
+    "many parameters": make_data(d := make_domain(*[FLOAT] * 150), random_points(d, 12)),
+    "many choices": make_data(d := make_domain(choices(1000), FLOAT), random_points(d, 12)),
 }
 
 
 @pytest.mark.parametrize("n_pending", [0, 1, 2])  # each count leads to another kind of step
 @pytest.mark.parametrize("case", AWKWARD)
-def test_proposes_a_valid_new_point_from_awkward_evidence(case, n_pending):
+def test_proposes_a_valid_new_point_from_awkward_data(case, n_pending):
     domain = AWKWARD[case].domain
     pending = domain.snap(rng(5).random((n_pending, len(domain))))
-    evidence = replace(AWKWARD[case], pending=pending)
-    point = propose(evidence, rng())
+    data = replace(AWKWARD[case], pending=pending)
+    point = propose(data, rng())
     assert point == pytest.approx(domain.snap(point))
-    assert not repeats(point[None], evidence).any()
+    assert not repeats(point[None], data).any()
 
 
 def test_a_space_without_parameters_has_an_empty_point():
-    assert propose(make_evidence(make_domain(), [[]] * 6), rng()).shape == (0,)
+    assert propose(make_data(make_domain(), [[]] * 6), rng()).shape == (0,)
 
 
 @pytest.mark.parametrize("n_trials", [5000, 5001, 5002])
@@ -138,72 +148,70 @@ def test_a_long_history_is_cut_down(n_trials, monkeypatch):
         return fit(domain, points, targets)
 
     monkeypatch.setattr(GaussianProcess, "fit", spy)
-    propose(make_evidence(MIXED, random_points(MIXED, n_trials)), rng())
+    propose(make_data(MIXED, random_points(MIXED, n_trials)), rng())
     assert max(sizes) <= MAX_TRIALS
 
 
-@pytest.mark.parametrize("choose", [propose, fill_space])
 @pytest.mark.parametrize("n_trials", [0, 12, 13])
-def test_honours_pinned_coordinates(choose, n_trials):
+def test_honours_pinned_coordinates(n_trials):
     pinned = np.array([NAN, 1.25, NAN, 0.5])
-    point = choose(make_evidence(MIXED, random_points(MIXED, n_trials), pinned=pinned), rng())
+    point = propose(make_data(MIXED, random_points(MIXED, n_trials), pinned=pinned), rng())
     assert point[[1, 3]].tolist() == [1.25, 0.5]
 
 
 def test_visits_every_configuration_once_and_then_any():
-    evidence = optimize(make_domain(LOG_INTEGER, choices(2), integers(3)), bowl, 36)
-    assert len(np.unique(evidence.points, axis=0)) == 36
-    assert is_exhausted(evidence)
-    assert len(shortlist(evidence, rng(), 5)) == 0
-    assert repeats(propose(evidence, rng())[None], evidence).all()
+    data = optimize(make_domain(LOG_INTEGER, choices(2), integers(3)), bowl, 36)
+    assert len(np.unique(data.points, axis=0)) == 36
+    assert is_exhausted(data)
+    assert len(shortlist(data, rng(), 5)) == 0
+    assert repeats(propose(data, rng())[None], data).all()
 
 
-@pytest.mark.parametrize("choose", [propose, fill_space])
-def test_finds_the_last_configuration_of_a_large_grid(choose):
+def test_finds_the_last_configuration_of_a_large_grid():
     domain = make_domain(integers(15), integers(15), choices(10))
     grid = domain.to_points(
         np.array(list(itertools.product(range(15), range(15), range(10))), float)
     )
-    evidence = make_evidence(domain, grid[:1234], pending=grid[1235:])
-    assert not is_exhausted(evidence)
-    assert choose(evidence, rng()) == pytest.approx(grid[1234])
+    data = make_data(domain, grid[:1234], pending=grid[1235:])
+    assert not is_exhausted(data)
+    assert propose(data, rng()) == pytest.approx(grid[1234])
 
 
 def test_exhaustion_follows_branches_and_pins():
     domain = make_domain(FLOAT, integers(2), choices(2))
     first_branch = [[NAN, 0.25, 0.25], [NAN, 0.75, 0.25]]
-    assert is_exhausted(make_evidence(domain, [*first_branch, [NAN, NAN, 0.75]]))
-    endless = make_evidence(domain, [*first_branch, [0.3, NAN, 0.75]])
+    assert is_exhausted(make_data(domain, [*first_branch, [NAN, NAN, 0.75]]))
+    endless = make_data(domain, [*first_branch, [0.3, NAN, 0.75]])
     assert not is_exhausted(endless)
     assert is_exhausted(replace(endless, pinned=np.array([NAN, NAN, 0.25])))
     assert is_exhausted(replace(endless, pinned=np.array([0.3, NAN, NAN])))
 
 
 def test_a_repeat_matches_all_that_a_trial_used():
-    evidence = make_evidence(
+    data = make_data(
         make_domain(FLOAT, FLOAT), [[0.1, NAN], [NAN, NAN]], pending=np.array([[0.5, 0.6]])
     )
     candidates = np.array([[0.1, 0.9], [0.5, 0.6 + 1e-10], [0.5, 0.6 + 1e-8], [0.6, 0.5]])
-    assert repeats(candidates, evidence).tolist() == [True, True, False, False]
+    assert repeats(candidates, data).tolist() == [True, True, False, False]
 
 
 def test_a_shortlist_is_distinct_and_led_by_the_proposal():
-    evidence = make_evidence(MIXED, random_points(MIXED, 12))
-    best = shortlist(evidence, rng(), 8)
+    data = make_data(MIXED, random_points(MIXED, 12))
+    best = shortlist(data, rng(), 8)
     assert len(np.unique(best, axis=0)) == 8
-    assert (best[0] == propose(evidence, rng())).all()
+    assert (best[0] == propose(data, rng())).all()
 
 
 def test_fills_the_space_away_from_earlier_trials():
-    evidence = make_evidence(make_domain(FLOAT), [[0.0], [0.1], [0.2], [0.3], [0.4]])
-    assert min(fill_space(evidence, rng(seed))[0] for seed in range(10)) > 0.6
+    data = make_data(make_domain(FLOAT), [[0.0], [0.1], [0.2], [0.3], [0.4]])
+    assert min(fill_space(data.domain, data.points, rng(seed))[0] for seed in range(10)) > 0.6
 
 
 def test_pending_trials_push_the_search_elsewhere():
     domain = make_domain(FLOAT, FLOAT)
-    evidence = make_evidence(domain, random_points(domain, 4))
-    first, unaware = propose(evidence, rng(0)), propose(evidence, rng(1))
-    aware = propose(replace(evidence, pending=first[None]), rng(1))
+    data = make_data(domain, random_points(domain, 4))
+    first, unaware = propose(data, rng(0)), propose(data, rng(1))
+    aware = propose(replace(data, pending=first[None]), rng(1))
     assert np.linalg.norm(unaware - first) < 0.1 < np.linalg.norm(aware - first)
 
 
@@ -211,8 +219,8 @@ def test_finds_the_best_point_of_a_small_feasible_region():
     def constraint(points):
         return np.linalg.norm(points - 0.8, axis=1) - 0.08
 
-    evidence = optimize(make_domain(FLOAT, FLOAT), bowl, 30, constraint)
-    best = evidence.points[evidence.ranking[0]]
+    data = optimize(make_domain(FLOAT, FLOAT), bowl, 30, constraint)
+    best = data.points[data.results.ranking[0]]
     assert constraint(best[None]) <= 0
     assert best == pytest.approx(0.8 - 0.08 / np.sqrt(2), abs=0.02)
 
@@ -225,14 +233,17 @@ def test_finds_the_better_branch_and_tunes_it():
     def loss(points):
         return np.where(points[:, 0] < 0.5, 0.1, 0) + bowl(points[:, 1:])
 
-    assert optimize(make_domain(choices(2), FLOAT, FLOAT), loss, 25, view=view).losses.min() < 1e-3
+    assert (
+        optimize(make_domain(choices(2), FLOAT, FLOAT), loss, 25, view=view).results.losses.min()
+        < 1e-3
+    )
 
 
 def test_tries_a_choice_that_looks_irrelevant():
     domain = make_domain(choices(6), FLOAT, FLOAT, FLOAT)
     points = domain.snap(rng().random((39, 4)) * [5 / 6, 1, 1, 1])
-    evidence = make_evidence(domain, points, points[:, 1:].sum(axis=1))
-    assert all(propose(evidence, rng(seed))[0] > 5 / 6 for seed in range(5))
+    data = make_data(domain, points, points[:, 1:].sum(axis=1))
+    assert all(propose(data, rng(seed))[0] > 5 / 6 for seed in range(5))
 
 
 def test_the_order_of_choices_carries_no_meaning():

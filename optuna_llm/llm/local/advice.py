@@ -7,7 +7,7 @@ import itertools
 import numpy as np
 
 from optuna_llm.llm.local.prior import ParamPrior
-from optuna_llm.llm.question import Cue
+from optuna_llm.llm.question import ValueRequest
 from optuna_llm.space import Configuration
 
 Advice = Configuration | list[Configuration]
@@ -17,7 +17,9 @@ _N_VARIED = 2
 _N_NAMED = 5
 
 
-def advise(cue: Cue, beliefs: Mapping[str, ParamPrior], rng: np.random.Generator) -> Advice:
+def advise(
+    cue: ValueRequest, beliefs: Mapping[str, ParamPrior], rng: np.random.Generator
+) -> Advice:
     """The best guess and then draws, or variations of the incumbent. Repeats only if it must."""
     chosen: list[Configuration] = []
     for _ in range(1 if cue.count is None else cue.count):
@@ -29,7 +31,7 @@ def advise(cue: Cue, beliefs: Mapping[str, ParamPrior], rng: np.random.Generator
 
 
 def _proposals(
-    cue: Cue, beliefs: Mapping[str, ParamPrior], rng: np.random.Generator
+    cue: ValueRequest, beliefs: Mapping[str, ParamPrior], rng: np.random.Generator
 ) -> Iterator[Configuration]:
     """Ever bolder, so that a new configuration turns up even where beliefs are narrow."""
     guess, incumbent = _usual(cue, beliefs), cue.incumbent or {}
@@ -46,7 +48,7 @@ def _proposals(
     yield start
 
 
-def explain(cue: Cue, beliefs: Mapping[str, ParamPrior], given: Advice) -> str:
+def explain(cue: ValueRequest, beliefs: Mapping[str, ParamPrior], given: Advice) -> str:
     """Said by us, since a small model's own account of its reasons would be invented."""
     usual, names = _usual(cue, beliefs), list(beliefs)
     first = given[0] if isinstance(given, list) else given
@@ -66,7 +68,7 @@ def explain(cue: Cue, beliefs: Mapping[str, ParamPrior], given: Advice) -> str:
     return " ".join([method, *(f"{label} {_listed(xs)}." for label, xs in lists.items() if xs)])
 
 
-def _usual(cue: Cue, beliefs: Mapping[str, ParamPrior]) -> Configuration:
+def _usual(cue: ValueRequest, beliefs: Mapping[str, ParamPrior]) -> Configuration:
     guess = cue.space.decode(np.array([belief.guess() for belief in beliefs.values()]))
     return guess | {name: v for name, v in cue.space.centre.items() if beliefs[name].is_flat}
 

@@ -11,7 +11,7 @@ from optuna_llm.credentials import find_secrets
 from optuna_llm.llm.local.literals import weigh_choices
 from optuna_llm.llm.local.literals import weigh_numbers
 from optuna_llm.llm.local.prior import ParamPrior
-from optuna_llm.llm.question import Cue
+from optuna_llm.llm.question import ValueRequest
 from optuna_llm.space import Distribution
 from optuna_llm.space import Space
 from optuna_llm.space import is_ordered
@@ -23,7 +23,7 @@ _MAX_TEXT = 400  # bytes of context or of listed choices, which take some 3 s to
 _KNOWN = 0.1  # after a name that means nothing, no value is this likely
 
 
-def opening(cue: Cue) -> str:
+def opening(cue: ValueRequest) -> str:
     """The code before each parameter. It shows no range, as the model would copy an end of it."""
     comment = f"# {_clip(cue.context, _MAX_TEXT)}\n"
     if cue.key == "weights":

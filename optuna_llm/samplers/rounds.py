@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from optuna_llm.study.front import Front
+from optuna_llm.study.observation import Front
 from optuna_llm.study.observation import Observation
 
 
@@ -59,7 +59,7 @@ class Climb:
         self.accepted[trial.number] = self.front.offer(trial)
         if attempt and incumbent and trial.is_complete and not self.accepted[trial.number]:
             self.setbacks.append((incumbent, trial))
-        if trial.record and trial.record.tolerated:
+        if trial.record and trial.record.details.get("tolerated"):
             self.front = Front([trial])
             self.accepted[trial.number] = True
 

@@ -1,0 +1,85 @@
+"""Making a choice this trial's own, so that no two workers run the same.
+
+Optuna's storages have no compare-and-set. So a worker writes first and reads second: of two that
+collide, at least one sees the other and gives way.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from optuna.distributions import CategoricalDistribution
+
+from optuna_llm.numeric import search
+from optuna_llm.samplers.context import CENTRE
+from optuna_llm.samplers.context import TrialContext
+from optuna_llm.space import Configuration
+from optuna_llm.space import nearest
+from optuna_llm.study.records import Record
+from optuna_llm.study.snapshot import Snapshot
+
+_N_CLAIMS = 100
+
+
+def claim_configuration(context: TrialContext, record: Record) -> Record:
+    """Store a proposal, or another if some worker has made the same one meanwhile."""
+    earlier = context.snapshot.current.record
+    for _ in range(_N_CLAIMS):
+        context.write(claimed := record.following(earlier))
+        now = context.refreshed()
+        if now is context or now.is_new(record.params) or not context.is_new(record.params):
+            break
+        # Not the best point, which every worker that lost would go for again.
+        points = search.shortlist(now.data, now.rng, 4 * len(now.snapshot.running) + 1)
+        if len(points):
+            record = replace(record, params=now.snapshot.space.decode(now.rng.choice(points)))
+        record = replace(
+            record, source="numeric", rationale="Another worker took the first choice."
+        )
+        context = now
+    context.announce(claimed)
+    return claimed
+
+
+def claim_value(context: TrialContext, name: str) -> Any:
+    """Choose and store a parameter that the proposal lacks: it is new, or its range changed."""
+    record = context.snapshot.current.record
+    if not record:
+        record = Record(
+            "numeric", "A space-filling point." if context.snapshot.running else CENTRE
+        )
+        context.announce(record)
+    for _ in range(_N_CLAIMS):
+        value = _choose(context, name)
+        context.write(replace(record, late=record.late | {name: value}))
+        now = context.refreshed()
+        if _is_taken(context.snapshot, name, value) or not _is_taken(now.snapshot, name, value):
+            break
+        context = now
+    return value
+
+
+def _choose(context: TrialContext, name: str) -> Any:
+    """The value nearest the proposal, or the centre, or else one that no twin has taken."""
+    snapshot = context.snapshot
+    space, record = snapshot.space, snapshot.current.record
+    distribution, proposal = space[name], record.params if record else {}
+    wanted = []
+    if name in proposal and not isinstance(distribution, CategoricalDistribution):
+        wanted.append(nearest(distribution, proposal[name]))
+    elif snapshot.current.number == 0 or not any(name in t.planned for t in snapshot.trials):
+        wanted.append(space.centre[name])
+    if wanted and not _is_taken(snapshot, name, wanted[0]):
+        return wanted[0]
+    taken = space.encode(_twins(snapshot, name))
+    return space.decode(search.fill_space(space.domain, taken, context.rng))[name]
+
+
+def _is_taken(snapshot: Snapshot, name: str, value: Any) -> bool:
+    return any(twin[name] == value for twin in _twins(snapshot, name))
+
+
+def _twins(snapshot: Snapshot, name: str) -> list[Configuration]:
+    """The configurations of other trials that equal the current one so far."""
+    so_far = snapshot.current.params.items()
+    planned = (t.params if t.is_finished else t.planned for t in snapshot.trials)
+    return [c for c in planned if name in c and all(c.get(k) == v for k, v in so_far)]
