@@ -10,6 +10,7 @@ from optuna_llm.numeric.candidates import Region
 from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.gaussian_process import GaussianProcess
+from optuna_llm.numeric.hypervolume import undominated_cells
 
 Term = Callable[[Array], Array]  # from candidates to logarithms
 
@@ -26,13 +27,32 @@ def _improvement(data: SearchData, region: Region) -> Term | None:
     results = data.results
     if results.violations[results.ranking[0]] > 0 and not results.n_reports.any():
         return None
+    if results.losses.shape[1] > 1:
+        return _hypervolume_improvement(data, region)
     losses = np.where(results.is_scored, results.shortfalls, _FAILED)
     pruned = results.ranking[results.n_reports[results.ranking] > 0]
     median = np.median(losses[results.is_scored]) if results.is_scored.any() else 0.0
     losses[pruned] = np.linspace(median, 1, len(pruned) + 1)[1:]
-    targets = _warp(losses[region.trials])
+    targets = _fit_warp(losses[region.trials])(losses[region.trials])
     predict = _regress(data, region, targets)
     return lambda candidates: _log_expected_improvement(*predict(candidates), targets[0])
+
+
+def _hypervolume_improvement(data: SearchData, region: Region) -> Term:
+    centres, volumes = undominated_cells(data.results)
+    losses = np.nan_to_num(data.results.scaled_losses[region.trials], nan=_FAILED)
+    warps = [_fit_warp(column) for column in losses.T]
+    models = [_regress(data, region, warp(y)) for warp, y in zip(warps, losses.T, strict=True)]
+    thresholds = [warp(column) for warp, column in zip(warps, centres.T, strict=True)]
+
+    def term(candidates: Array) -> Array:
+        chances = np.ones((len(candidates), len(volumes)))
+        for predict, threshold in zip(models, thresholds, strict=True):
+            mean, std = predict(candidates)
+            chances *= scipy.special.ndtr((threshold - mean[:, None]) / std[:, None])
+        return np.asarray(np.log(chances @ volumes + 1e-300))
+
+    return term
 
 
 def _feasibility(data: SearchData, region: Region) -> Term | None:
@@ -63,16 +83,18 @@ def _regress(
     return lambda candidates: process.predict(region.zoom_in(candidates))
 
 
-def _warp(losses: Array) -> Array:
-    """Standardised losses, with the bad ones compressed so that they hide no detail."""
-    gaps: Array = losses / 4 - losses.min() / 4  # quartered, so that no sum overflows
-    if not gaps.any():
-        return gaps
-    typical = np.median(gaps[gaps > 0])
-    with np.errstate(over="ignore"):
-        ratios = np.minimum(gaps / typical, 100)  # a disaster teaches no more than a bad trial
-    warped = np.log(2 + ratios)
-    return np.asarray((warped - warped.mean()) / warped.std())
+def _fit_warp(losses: Array) -> Callable[[Array], Array]:
+    """Standardises these losses, with the bad ones compressed so that they hide no detail."""
+    gaps = losses - losses.min()
+    typical = max(np.median(gaps[gaps > 0]), 1e-300) if gaps.any() else 1.0
+
+    def compress(values: Array) -> Array:
+        ratios = (values - losses.min()) / typical
+        # A disaster teaches no more than a bad trial.
+        return np.asarray(np.log(2 + ratios.clip(-1.99, 100)))
+
+    mean, std = compress(losses).mean(), compress(losses).std() or 1.0
+    return lambda values: (compress(values) - mean) / std
 
 
 def _squash(constraints: Array) -> Array:
