@@ -23,6 +23,8 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks run --suite tables --samplers guided,tpe,cmaes,random --seeds 3
+	$(BIN)/python -m benchmarks run --suite sklearn --tasks tuning --samplers guided,tpe,random \
+		--seeds 2
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

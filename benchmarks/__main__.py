@@ -48,8 +48,8 @@ def _parser() -> argparse.ArgumentParser:
         type=comma_separated,
         default="guided,tpe,random",
         help=f"of {', '.join(NAMES)}, nsga; or controls: guided+none, guided+random, guided+bad, "
-        "guided+recorded (likewise for our others), acquisition+paper, and a baseline+recorded "
-        "or +model (default: %(default)s)",
+        "guided+recorded (likewise for our others), acquisition+paper, and a baseline+recorded, "
+        "+defaults or +model (default: %(default)s)",
     )
     add("--model", default=os.environ.get("OPTUNA_LLM_MODEL"), help="(default: the embedded one)")
     add("--base-url", help="the model's server")

@@ -23,6 +23,7 @@ Adviser = Callable[[Task, Generator], list[Configuration]]
 
 _N_GUESSES = 3
 _N_DRAWS_FOR_BAD_ADVICE = 100
+_N_TRAININGS_FOR_BAD_ADVICE = 20  # where a draw is a true training, and not a look-up
 
 
 def random_advice(task: Task, rng: Generator) -> list[Configuration]:
@@ -31,8 +32,14 @@ def random_advice(task: Task, rng: Generator) -> list[Configuration]:
 
 def bad_advice(task: Task, rng: Generator) -> list[Configuration]:
     """The worst of many random configurations, worst first."""
-    draws = _draw(task, rng, _N_DRAWS_FOR_BAD_ADVICE)
-    return sorted(draws, key=task.evaluate, reverse=task.directions[0] == "minimize")[:_N_GUESSES]
+    draws = _draw(task, rng, _N_TRAININGS_FOR_BAD_ADVICE if task.code else _N_DRAWS_FOR_BAD_ADVICE)
+    return sorted(draws, key=lambda draw: -task.loss(task.try_out(draw)))[:_N_GUESSES]
+
+
+def default_advice(task: Task, rng: Generator) -> list[Configuration]:
+    if task.defaults is None:
+        raise ValueError(f"{task.name} has no defaults; leave out +defaults rows.")
+    return [task.defaults]
 
 
 def recorded_advice(task: Task, rng: Generator) -> list[Configuration]:
@@ -40,8 +47,10 @@ def recorded_advice(task: Task, rng: Generator) -> list[Configuration]:
     recorded = json.loads(Path(__file__).with_name("advice.json").read_text())
     if task.family not in recorded:
         raise ValueError(f"advice.json holds nothing for {task.name}; leave out +recorded rows.")
+    space = Space(task.space)
     return [
-        {name: _closest(d, guess[name]) for name, d in Space(task.space).items()}
+        # A guess leaves out the parameters of other branches.
+        space.centre | {name: _closest(space[name], value) for name, value in guess.items()}
         for guess in recorded[task.family]
     ]
 

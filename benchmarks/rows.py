@@ -24,6 +24,7 @@ _SCRIPTED = {
     "random": advice.random_advice,
     "bad": advice.bad_advice,
     "recorded": advice.recorded_advice,
+    "defaults": advice.default_advice,
 }
 
 
@@ -84,7 +85,7 @@ class Row:
         elif self.advice in _SCRIPTED:
             options["model"] = advice.scripted_model(_SCRIPTED[self.advice], task, seed)
             # Asked again, random and bad advice are drawn anew, but a recording has no more.
-            options["budget"] = Budget(calls=1) if self.advice == "recorded" else None
+            options["budget"] = None if self.advice in ("random", "bad") else Budget(calls=1)
         else:
             options |= {"model": self.model, "base_url": self.base_url}
         if self.advice == "paper":

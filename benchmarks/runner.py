@@ -121,23 +121,33 @@ class _Stopwatch:
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
+        self._fault: Exception | None = None
         self.sampler_ms: dict[int, float] = {}  # by trial number
         self.objective_seconds: dict[int, float] = {}
         self.start()
 
     def __call__(self, trial: Trial) -> Any:
         for name in ("suggest_float", "suggest_int", "suggest_categorical"):
-            setattr(trial, name, partial(self._count, -1, getattr(trial, name)))
+            setattr(trial, name, partial(self._suggest, getattr(trial, name)))
         return self._count(1, self._objective, trial)
 
     def start(self) -> None:
         self._started, self._in_objective = time.process_time(), 0.0
 
     def lap(self, study: Study, trial: FrozenTrial) -> None:
+        if self._fault:  # the sampler's, which must not pass for one of the task's own failures
+            raise self._fault
         in_sampler = time.process_time() - self._started - self._in_objective
         self.sampler_ms[trial.number] = round(1000 * in_sampler, 2)
         self.objective_seconds[trial.number] = round(self._in_objective, 4)
         self.start()
+
+    def _suggest(self, suggest: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self._count(-1, suggest, *args, **kwargs)
+        except Exception as error:
+            self._fault = error
+            raise
 
     def _count(self, sign: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call a function, and add its time to the objective's or take it off."""

@@ -20,7 +20,8 @@ Regret is 0 at the optimum and 1 at the median configuration; "@n" is its mean a
 and ± the 95% interval over seeds. "Match" is the trials until the mean regret is what that peer
 (the better one, of two) has at {n}. "ms" is CPU time a trial over the first {n}, less the
 objective's and the model's. Tokens are a study's. A row named `sampler+advice` is a control:
-`recorded` is advice.json, `random` and `bad` are scripted, and a baseline has the advice enqueued.
+`recorded` is advice.json, `defaults` are the library's own, `random` and `bad` are scripted, and a
+baseline has the advice enqueued.
 """
 
 

@@ -12,6 +12,7 @@ from typing import Literal
 from typing import Protocol
 
 import numpy as np
+from optuna import TrialPruned
 from optuna.distributions import BaseDistribution
 from optuna.distributions import CategoricalDistribution
 from optuna.distributions import FloatDistribution
@@ -62,6 +63,21 @@ class Task:
 
     def evaluate(self, configuration: Mapping[str, Any]) -> Any:
         return self.objective(FixedTrial(dict(configuration)))
+
+    def try_out(self, configuration: Mapping[str, Any]) -> Any:
+        """As `evaluate`, but None where the trial would fail or be pruned."""
+        failures: tuple[type[Exception], ...] = (TrialPruned, *self.catch)
+        try:
+            return self.evaluate(configuration)
+        except failures:
+            return None
+
+    def loss(self, score: Any) -> float:
+        """A key that sorts scores best first by the first objective, and failures last."""
+        first = np.array(score, dtype=float).flat[0]
+        if np.isnan(first):
+            return math.inf
+        return float(first if self.directions[0] == "minimize" else -first)
 
     def ordinal_objective(self, trial: BaseTrial) -> Any:
         """Ask for numeric grids by index, as classical samplers see no order in categories."""

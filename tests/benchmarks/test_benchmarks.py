@@ -130,3 +130,32 @@ def test_only_complete_and_feasible_trials_count(tmp_path):
     run = Run.load(job.path)
     assert task.regret(run.values) == pytest.approx([2, 2, 2, 1 / 3, 0])
     assert [list(params) for params in run.params] == [[f"x{i}"] for i in range(5)]
+
+
+def test_true_trainings_repeat_and_reach_their_references():
+    from benchmarks.tasks import load_suite
+    from benchmarks.tasks.real.training import REFERENCES
+
+    references = json.loads(REFERENCES.read_text())
+    for task in load_suite("real"):
+        assert task.defaults.keys() <= task.space.keys()
+        study = optuna.create_study(directions=task.directions, pruner=task.pruner())
+        study.enqueue_trial(references[task.name]["best"])
+        study.optimize(task.objective, n_trials=1)
+        assert study.best_trial.distributions.items() <= task.space.items()
+        assert len(study.best_trial.user_attrs) >= 3  # its time, and two curves or the folds
+        assert task.regret([study.best_value]) < 0.1  # processors differ in their rounding
+
+
+def test_controls_run_on_a_conditional_space(tmp_path):
+    from benchmarks.__main__ import main
+
+    options = "--suite sklearn --tasks learners/prices --seeds 1 --trials 4 --jobs 1 --samplers"
+    main(["run", *options.split(), "tpe+defaults,guided+bad", "--out", str(tmp_path)])
+    with_defaults, misled = (
+        json.loads((tmp_path / row / "learners/prices/0.json").read_text())
+        for row in ("tpe+defaults", "guided+bad")
+    )
+    assert with_defaults["params"][0]["gb_n_estimators"] == 100
+    assert "model" in misled["sources"]
+    assert "fallback" not in misled["sources"]
