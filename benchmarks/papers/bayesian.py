@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels
 
-from optuna_llm.comparison.losses import loss
+from optuna_llm.comparison.studies import loss
 from optuna_llm.numeric.domain import Array
 from optuna_llm.space import Space
 

@@ -10,7 +10,7 @@ import numpy as np
 from optuna import Study
 import yaml
 
-from optuna_llm.comparison.losses import loss
+from optuna_llm.comparison.studies import loss
 from optuna_llm.study.records import ARTIFACT_PREFIX
 from optuna_llm.study.records import read_record
 

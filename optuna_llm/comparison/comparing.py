@@ -11,19 +11,19 @@ from optuna.storages import BaseStorage
 from optuna.trial import TrialState
 from tqdm.auto import tqdm
 
-from optuna_llm.comparison.contenders import Samplers
-from optuna_llm.comparison.contenders import make_sampler
-from optuna_llm.comparison.contenders import read_contenders
-from optuna_llm.comparison.entry import DISCARDED_KEY
-from optuna_llm.comparison.entry import Direction
-from optuna_llm.comparison.entry import Entry
-from optuna_llm.comparison.entry import list_comparisons
-from optuna_llm.comparison.entry import unused_name
-from optuna_llm.comparison.losses import finished_trials
+from optuna_llm.comparison.catalog import Samplers
+from optuna_llm.comparison.catalog import make_sampler
+from optuna_llm.comparison.catalog import read_samplers
 from optuna_llm.comparison.result import Comparison
 from optuna_llm.comparison.running import Objective
 from optuna_llm.comparison.running import quiet_optuna
 from optuna_llm.comparison.running import run_study
+from optuna_llm.comparison.studies import DISCARDED_ATTR
+from optuna_llm.comparison.studies import Direction
+from optuna_llm.comparison.studies import StudyKey
+from optuna_llm.comparison.studies import finished_trials
+from optuna_llm.comparison.studies import list_comparisons
+from optuna_llm.comparison.studies import unused_name
 from optuna_llm.errors import OptunaLLMWarning
 
 
@@ -80,24 +80,26 @@ def compare(
         raise ValueError(f'direction must be "minimize" or "maximize", but got {direction!r}.')
     if min(n_trials, n_seeds) < 1:
         raise ValueError(f"n_trials and n_seeds must be 1 or more, but got {n_trials, n_seeds}.")
-    contenders = read_contenders(samplers, model=model, base_url=base_url, task=task)
+    specs = read_samplers(samplers, model=model, base_url=base_url, task=task)
     storage = optuna.storages.get_storage(storage)
     comparisons = list_comparisons(storage)
     name = name or unused_name(getattr(objective, "__name__", "objective"), comparisons)
     stored = comparisons.get(name, {})
-    first = next(iter(stored), Entry(name, "", "", 0))
+    first = next(iter(stored), StudyKey(name, "", "", 0))
     _check_direction(name, stored, storage, direction)
 
     # Seed by seed, so that a comparison cut short is still a fair one.
     planned = {
-        Entry(first.name, c.label, c.settings, seed, first.problem): make_sampler(c.factory, seed)
+        StudyKey(first.name, c.label, c.settings, seed, first.problem): make_sampler(
+            c.factory, seed
+        )
         for seed in range(n_seeds)
-        for c in contenders
+        for c in specs
     }
     studies = {
-        entry: optuna.load_study(study_name=stored[entry], storage=storage, sampler=sampler)
-        for entry, sampler in planned.items()
-        if entry in stored
+        key: optuna.load_study(study_name=stored[key], storage=storage, sampler=sampler)
+        for key, sampler in planned.items()
+        if key in stored
     }
     n_done = sum(min(len(finished_trials(study)), n_trials) for study in studies.values())
     if n_done:
@@ -107,23 +109,23 @@ def compare(
     n_total = len(planned) * n_trials
     bar = tqdm(total=n_total, initial=n_done, unit="trial", disable=not show_progress_bar)
     with quiet_optuna(), bar:
-        for entry, sampler in planned.items():
-            bar.set_description(f"{direction} with {entry.label}, seed {entry.seed}")
-            if entry not in studies:
-                studies[entry] = entry.create(storage, sampler, direction)
-            study = studies[entry]
+        for key, sampler in planned.items():
+            bar.set_description(f"{direction} with {key.label}, seed {key.seed}")
+            if key not in studies:
+                studies[key] = key.create(storage, sampler, direction)
+            study = studies[key]
             raised = run_study(study, storage, objective, n_trials, bar.update)
-            if raised and entry.seed == 0 and _all_failed(study):
-                study.set_user_attr(DISCARDED_KEY, True)
-                message = f"Every trial of {entry.label} failed, the last with {raised[-1]!r}"
+            if raised and key.seed == 0 and _all_failed(study):
+                study.set_user_attr(DISCARDED_ATTR, True)
+                message = f"Every trial of {key.label} failed, the last with {raised[-1]!r}"
                 raise RuntimeError(message) from raised[-1]
-            errors[entry.label] += raised
+            errors[key.label] += raised
 
     for label, raised in errors.items():
         if raised:
             message = f"{len(raised)} of {label}'s trials failed, the last with {raised[-1]!r}"
             warnings.warn(message, OptunaLLMWarning, stacklevel=2)
-    comparison = Comparison([studies[entry] for entry in planned], n_trials)
+    comparison = Comparison([studies[key] for key in planned], n_trials)
     comparison.name = name
     return comparison
 
@@ -133,7 +135,7 @@ def _all_failed(study: Study) -> bool:
 
 
 def _check_direction(
-    name: str, stored: dict[Entry, str], storage: BaseStorage, direction: Direction
+    name: str, stored: dict[StudyKey, str], storage: BaseStorage, direction: Direction
 ) -> None:
     for study_name in stored.values():
         earlier = optuna.load_study(study_name=study_name, storage=storage).direction.name.lower()

@@ -1,19 +1,23 @@
 """The outcome of a comparison."""
 
 from collections.abc import Iterable
+from itertools import cycle
 from typing import TYPE_CHECKING
 from typing import Self
 
+import numpy as np
 import optuna
 from optuna import Study
 from optuna.storages import BaseStorage
 
 from optuna_llm.comparison import summary
-from optuna_llm.comparison.entry import list_comparisons
-from optuna_llm.comparison.losses import finished_trials
+from optuna_llm.comparison.curves import CONFIDENCE
+from optuna_llm.comparison.curves import confidence_band
 from optuna_llm.comparison.series import line_up
 from optuna_llm.comparison.series import n_common_trials
 from optuna_llm.comparison.series import read_runs
+from optuna_llm.comparison.studies import finished_trials
+from optuna_llm.comparison.studies import list_comparisons
 from optuna_llm.comparison.table import markdown_table
 from optuna_llm.numeric.domain import Array
 from optuna_llm.study.observation import sign
@@ -39,9 +43,9 @@ class Comparison:
 
     def __init__(self, studies: Iterable[Study], n_trials: int | None = None) -> None:
         runs = list(read_runs(studies))
-        if len({(run.entry.name, run.entry.problem) for run in runs}) != 1:
+        if len({(run.key.name, run.key.problem) for run in runs}) != 1:
             raise ValueError("Pass the studies of one comparison, or use Comparison.load_all.")
-        self.name = runs[0].entry.name
+        self.name = runs[0].key.name
         self.direction = runs[0].study.direction
         self.n_trials = n_trials or n_common_trials(runs)
         self._series = line_up(runs, self.n_trials)
@@ -86,9 +90,37 @@ class Comparison:
 
     def plot(self) -> "Figure":
         """The mean best value after each trial, with confidence bands, as a Plotly figure."""
-        from optuna_llm.comparison.figure import plot_curves
+        from optuna_llm.optional_plotly import Figure
+        from optuna_llm.optional_plotly import colors
 
-        return plot_curves(self.curves, title=self.name)
+        curves = self.curves
+        figure = Figure()
+        for (label, rows), color in zip(curves.items(), cycle(colors.qualitative.D3)):
+            band, trials = confidence_band(rows), np.arange(1, rows.shape[1] + 1)
+            figure.add_scatter(
+                x=np.r_[trials, trials[::-1]],
+                y=np.r_[band.low, band.high[::-1]],
+                mode="none",
+                fill="toself",
+                fillcolor=color,
+                opacity=0.12,
+                hoverinfo="skip",
+                legendgroup=label,
+                showlegend=False,
+            )
+            legend = {"name": label, "legendgroup": label}
+            figure.add_scatter(x=trials, y=band.mean, mode="lines", line_color=color, **legend)
+        # With few seeds the first trials' bands would dwarf the means.
+        means = np.concatenate([rows.mean(axis=0) for rows in curves.values()])
+        margin = 0.15 * np.ptp(means)
+        return figure.update_layout(
+            title=f"{self.name}: mean over seeds, with {CONFIDENCE:.0%} confidence bands",
+            xaxis_title="Trials",
+            yaxis_title="Best value so far",
+            yaxis_range=[means.min() - margin, means.max() + margin] if margin > 0 else None,
+            hovermode="x unified",
+            template="plotly_white",
+        )
 
     def __repr__(self) -> str:
         title = f"{self.name}: {self.caption}"

@@ -13,13 +13,13 @@ from optuna import Trial
 from optuna.storages import BaseStorage
 from optuna.trial import TrialState
 
-from optuna_llm.comparison.losses import finished_trials
+from optuna_llm.comparison.studies import finished_trials
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
 
 Objective = Callable[[Trial], Any]
 
-STOPPED_KEY = "compare:stopped"
+STOPPED_ATTR = "compare:stopped"
 
 
 class _Interruption(BaseException):
@@ -40,7 +40,7 @@ def run_study(
     """
     errors: list[Exception] = []
     n_finished = len(finished_trials(study))
-    if n_finished >= n_trials or study.user_attrs.get(STOPPED_KEY):
+    if n_finished >= n_trials or study.user_attrs.get(STOPPED_ATTR):
         return errors
     if n_finished:
         study.sampler.reseed_rng()  # or a seeded sampler would repeat its first draws
@@ -63,7 +63,7 @@ def run_study(
         cause = interruption.args[0]
         raise cause from cause.__cause__
     if len(finished_trials(study)) < n_trials:
-        study.set_user_attr(STOPPED_KEY, True)
+        study.set_user_attr(STOPPED_ATTR, True)
     return errors
 
 

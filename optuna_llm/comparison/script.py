@@ -9,10 +9,10 @@ from pathlib import Path
 import sys
 from types import ModuleType
 
-from optuna_llm.comparison.entry import Direction
 from optuna_llm.comparison.running import Objective
 from optuna_llm.comparison.source import Source
 from optuna_llm.comparison.source import module_files
+from optuna_llm.comparison.studies import Direction
 
 
 class Script:

@@ -12,10 +12,10 @@ from optuna import Study
 from optuna.trial import FrozenTrial
 
 from optuna_llm.comparison.curves import best_so_far
-from optuna_llm.comparison.entry import Entry
-from optuna_llm.comparison.losses import finished_trials
-from optuna_llm.comparison.losses import loss
-from optuna_llm.comparison.running import STOPPED_KEY
+from optuna_llm.comparison.running import STOPPED_ATTR
+from optuna_llm.comparison.studies import StudyKey
+from optuna_llm.comparison.studies import finished_trials
+from optuna_llm.comparison.studies import loss
 from optuna_llm.numeric.domain import Array
 
 
@@ -24,7 +24,7 @@ class Run:
     """One study, as it stood when it was read."""
 
     study: Study
-    entry: Entry
+    key: StudyKey
     trials: list[FrozenTrial]  # the finished ones
     has_stopped: bool
 
@@ -35,7 +35,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Series:
+class SamplerResults:
     """One sampler's results. Each array has a row for each seed and a column for each trial."""
 
     studies: dict[int, Study]  # by seed
@@ -51,7 +51,7 @@ class Series:
     def is_baseline(self) -> bool:
         return not any("llm:source" in trial.user_attrs for trial in self.trials)
 
-    def curves_paired_with(self, rival: "Series") -> Array:
+    def curves_paired_with(self, rival: "SamplerResults") -> Array:
         return self.curves[[seed in rival.studies for seed in self.studies]]
 
 
@@ -59,8 +59,8 @@ def read_runs(studies: Iterable[Study]) -> Iterator[Run]:
     """The studies that belong to a comparison and have finished a trial."""
     for study in studies:
         attrs = study.user_attrs
-        if (entry := Entry.from_attrs(attrs)) and (trials := finished_trials(study)):
-            yield Run(study, entry, trials, has_stopped=STOPPED_KEY in attrs)
+        if (key := StudyKey.from_attrs(attrs)) and (trials := finished_trials(study)):
+            yield Run(study, key, trials, has_stopped=STOPPED_ATTR in attrs)
 
 
 def n_common_trials(runs: list[Run]) -> int:
@@ -70,7 +70,7 @@ def n_common_trials(runs: list[Run]) -> int:
     return int(min(longest, *reaches))
 
 
-def line_up(runs: list[Run], n_trials: int) -> dict[str, Series]:
+def line_up(runs: list[Run], n_trials: int) -> dict[str, SamplerResults]:
     """Each sampler's first ``n_trials``, from the studies that have got that far."""
     counted = {
         label: complete
@@ -81,8 +81,8 @@ def line_up(runs: list[Run], n_trials: int) -> dict[str, Series]:
     # A mean over seeds needs a value from each, so a study with none yet stands at the worst.
     worst = np.fmax.reduce(np.concatenate(list(losses.values())), axis=None)
     return {
-        label: Series(
-            studies={run.entry.seed: run.study for run in seeds},
+        label: SamplerResults(
+            studies={run.key.seed: run.study for run in seeds},
             trials=[trial for run in seeds for trial in run.trials[:n_trials]],
             losses=losses[label],
             curves=np.fmin(best_so_far(losses[label]), worst),
@@ -93,12 +93,12 @@ def line_up(runs: list[Run], n_trials: int) -> dict[str, Series]:
 
 def _by_label(runs: list[Run]) -> dict[str, list[Run]]:
     """A label that was used with several settings becomes a label for each."""
-    by_entry = {run.entry: run for run in runs}
-    n_settings = Counter(label for label, _ in {(e.label, e.settings) for e in by_entry})
+    by_key = {run.key: run for run in runs}
+    n_settings = Counter(label for label, _ in {(e.label, e.settings) for e in by_key})
     grouped = defaultdict(list)
-    for entry in sorted(by_entry, key=lambda entry: entry.seed):
-        suffix = f" ({entry.settings})" if n_settings[entry.label] > 1 else ""
-        grouped[entry.label + suffix].append(by_entry[entry])
+    for key in sorted(by_key, key=lambda key: key.seed):
+        suffix = f" ({key.settings})" if n_settings[key.label] > 1 else ""
+        grouped[key.label + suffix].append(by_key[key])
     return grouped
 
 

@@ -21,8 +21,8 @@ from smac.model.random_forest import RandomForest
 from smac.runhistory import TrialInfo
 from smac.runhistory import TrialValue
 
-from optuna_llm.comparison.losses import finished_trials
-from optuna_llm.comparison.losses import loss
+from optuna_llm.comparison.studies import finished_trials
+from optuna_llm.comparison.studies import loss
 from optuna_llm.space import Configuration
 from optuna_llm.space import Distribution
 from optuna_llm.space import Space

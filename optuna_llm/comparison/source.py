@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 import re
 
-from optuna_llm.comparison.entry import Direction
+from optuna_llm.comparison.studies import Direction
 
 _STUDY_CALLS = {
     "create_study",

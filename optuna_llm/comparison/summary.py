@@ -13,7 +13,7 @@ from optuna.trial import TrialState
 from optuna_llm.comparison.curves import CONFIDENCE
 from optuna_llm.comparison.curves import is_ahead
 from optuna_llm.comparison.curves import trials_to_match
-from optuna_llm.comparison.series import Series
+from optuna_llm.comparison.series import SamplerResults
 from optuna_llm.comparison.table import NOTHING
 from optuna_llm.numeric.domain import Array
 from optuna_llm.study.records import count_tokens
@@ -25,7 +25,7 @@ KEY = (
 )
 
 
-def rows(samplers: Mapping[str, Series], sign: int) -> list[dict[str, str]]:
+def rows(samplers: Mapping[str, SamplerResults], sign: int) -> list[dict[str, str]]:
     targets = {label: s.final_loss for label, s in samplers.items() if s.is_baseline}
     table = []
     for label, series in _best_first(samplers):
@@ -40,7 +40,7 @@ def rows(samplers: Mapping[str, Series], sign: int) -> list[dict[str, str]]:
     return table
 
 
-def verdicts(samplers: Mapping[str, Series]) -> list[str]:
+def verdicts(samplers: Mapping[str, SamplerResults]) -> list[str]:
     if all(math.isnan(series.final_loss) for series in samplers.values()):
         return ["No trial gave a value to compare."]
     ahead: dict[str, list[str]] = defaultdict(list)
@@ -59,7 +59,7 @@ def match(curves: Array, target: float) -> str:
     return str(trials_to_match(curves, target) or f">{curves.shape[1]}")
 
 
-def _best_first(samplers: Mapping[str, Series]) -> list[tuple[str, Series]]:
+def _best_first(samplers: Mapping[str, SamplerResults]) -> list[tuple[str, SamplerResults]]:
     return sorted(samplers.items(), key=lambda item: item[1].final_loss)
 
 
