@@ -4,15 +4,25 @@ import json
 import re
 from typing import Any
 
+import json5
+
 _TAG = r"(?:think|thinking|thought|reasoning|scratchpad)"
 _THINKING_END = re.compile(rf"</{_TAG}>|\[/think\]|<\|channel\|>final", re.IGNORECASE)
 _LANDMARK = re.compile(
     rf"(?P<thinking><{_TAG}>|\[think\]|<\|channel\|>analysis)"
-    r'|(?P<json>(?:\[\s*)?\{\s*(?:"|\Z))'
+    r"""|(?P<json>(?:\[\s*)?\{\s*(?:["']|//|/\*|\#\s|\w+: *["'{[\d.-]|\Z))"""
     rf"|{_THINKING_END.pattern}",
     re.IGNORECASE,
 )
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[][{}]', re.DOTALL)
+_TOKEN = re.compile(
+    r"""
+      "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)*+'?    # strings
+    | (?://|\#)[^\n]* | /\*.*?(?:\*/|\Z)           # comments
+    | \b(?:True|False|None)\b | [][{}]
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_FROM_PYTHON = {"True": "true", "False": "false", "None": "null"}
 
 
 class BadReply(Exception):
@@ -22,14 +32,26 @@ class BadReply(Exception):
 def find_object(text: str, key: str) -> dict[str, Any]:
     """The last object in the answer that has ``key``, or else its only object or list."""
     spans = _outermost_json(text)
-    final = [span for span in spans if json.dumps(key) in span][-1:] or spans
+    final = [span for span in spans if re.search(rf"\b{key}[\"']?\s*:", span)][-1:] or spans
     if len(final) != 1:
         raise BadReply(f"it holds {len(final)} JSON objects instead of one")
     try:
-        value = json.loads(final[0], strict=False)
+        value = _loads(final[0])
     except (ValueError, RecursionError) as error:
         raise BadReply(f"it is not valid JSON ({error})") from None
     return value if isinstance(value, dict) else {key: value}
+
+
+def _loads(text: str) -> Any:
+    """JSON5 has trailing commas, single quotes and comments. Its parser is far slower."""
+    try:
+        return json.loads(text, strict=False)
+    except ValueError:
+        return json5.loads(_TOKEN.sub(_from_python, text), strict=False)
+
+
+def _from_python(token: re.Match[str]) -> str:
+    return "" if token[0].startswith("#") else _FROM_PYTHON.get(token[0], token[0])
 
 
 def _outermost_json(text: str) -> list[str]:
@@ -53,7 +75,7 @@ def _outermost_json(text: str) -> list[str]:
 
 def _end_of_json(text: str, start: int) -> int | None:
     depth = 0
-    for token in _STRING_OR_BRACKET.finditer(text, start):
+    for token in _TOKEN.finditer(text, start):
         depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(token[0], 0)
         if depth == 0:
             return token.end()

@@ -48,6 +48,13 @@ def first_trial(distribution, *replies):
         '```\n{"rationale": "No <thinking></thinking>.", "configuration": {"x": 7}}\n```',
         f"{GOOD}<reasoning>Not {DRAFT}</reasoning>",
         '{"configuration": [{" X": "7", "extra": 1}]}',
+        '{"rationale": "Lower.", "configuration": {"x": 7,},}',
+        "{'rationale': 'It\\'s \"low\" {.', 'configuration': {'x': 7}}",
+        '{ // Here it is.\n"configuration": {"x": 7 // it\'s not }\n} /* or "8 */}',
+        '{"configuration": {"x": 7,  # it\'s low\n}, "sure": True, "doubt": None}',
+        '{rationale: "Lower,\nsee http://a.b/#c", configuration: {x: 7}}',
+        '{"configuration": {"x": .7e1}}',
+        f"{DRAFT} No, better: {{'configuration': {{'x': 7.}}}}",
     ],
 )
 def test_the_answer_is_found_at_the_first_try(reply):
@@ -67,7 +74,12 @@ def test_the_answer_is_found_at_the_first_try(reply):
         (f"<think>{DRAFT}</think>", "0 JSON objects"),
         ('{"x": 1} or {"x": 2}', "2 JSON objects"),
         ("", "0 JSON objects"),
-        ('{"configuration": {"x": 1,}}', "not valid JSON"),
+        ("{'configuration': {'x': 1,}", "cut off"),
+        ('{configuration: {"x": 1}, rationale: "It is', "cut off"),
+        ('{"configuration": {"x": 1} // }', "cut off"),
+        ('{"configuration": {"x": 1/3}}', "not valid JSON"),
+        ('{"configuration": {"x": 1,5}}', "not valid JSON"),
+        ('{"configuration": {"x": ...}}', "not valid JSON"),
         ('{"configuration": {}}', '"x" is missing'),
         ('{"configuration": {"x": 50}}', "tried already"),
         ('{"configuration": {"x": 150}}', "must be number from 0.0 to 100.0"),
@@ -76,6 +88,7 @@ def test_the_answer_is_found_at_the_first_try(reply):
         ('{"configuration": {"x": "1,5"}}', "must be number"),
         pytest.param(DRAFT + " " * 100_000, "longer than", id="huge"),
         pytest.param('{"a":' * 5000, "cut off", id="deep"),
+        pytest.param("{'a':" * 500 + "}" * 500, "not valid JSON", id="deep and lenient"),
     ],
 )
 def test_a_bad_reply_gets_a_second_try_that_says_why(reply, complaint):
@@ -124,6 +137,13 @@ def test_two_bad_replies_make_a_fallback_that_is_warned_of_and_recorded():
 def test_the_objective_gets_the_value_that_was_meant(distribution, written, expected):
     value, model = first_trial(distribution, {"p": written})
     assert (value, type(value), len(model.prompts)) == (expected, type(expected), 1)
+
+
+@pytest.mark.parametrize("choice", [True, False, None, "True", "None of it", "it's # 1", 0.2])
+def test_a_reply_written_as_python_keeps_its_values(choice):
+    distribution = CategoricalDistribution(["other", choice])
+    value, model = first_trial(distribution, repr({"configuration": {"p": choice}}))
+    assert (value, type(value), len(model.prompts)) == (choice, type(choice), 1)
 
 
 def test_the_incumbent_as_the_prompt_rounds_it_is_still_a_repeat():
