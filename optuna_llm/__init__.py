@@ -2,11 +2,12 @@
 
 from optuna_llm import visualization
 from optuna_llm.comparison import compare
+from optuna_llm.diagnostics import report_curves
+from optuna_llm.diagnostics import report_cv
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.errors import OptunaLLMWarning
 from optuna_llm.llm.budget import Budget
-from optuna_llm.prompts.diagnostics import report_cv
 from optuna_llm.samplers import old_pickles
 from optuna_llm.samplers.acquisition import LLMAcquisitionSampler
 from optuna_llm.samplers.annealing import LLMAnnealingSampler
@@ -34,6 +35,7 @@ __all__ = [
     "compare",
     "get_artifact",
     "get_calls",
+    "report_curves",
     "report_cv",
     "suggest_artifact",
     "visualization",

@@ -48,7 +48,7 @@ PRINTED = {
     "docs/artifacts.md": r"text=",
     "docs/compare.md": r"(?s)Match tpe.*frugal",
     "docs/dashboard.md": r'(?s)"type":"scatter".*dropout',
-    "docs/diagnostics.md": r"(?s)split0_test_score.*n_leaves",
+    "docs/diagnostics.md": r"(?s)CV score: train.*n_leaves",
     "docs/models.md": r"\$0\.0*[1-9]",
     "docs/samplers.md": r"\{'dropout': .*\} model",
 }

@@ -3,56 +3,25 @@
 from collections.abc import Collection
 from collections.abc import Iterator
 from collections.abc import Mapping
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 import json
+import re
 from typing import Any
 import warnings
 
-import numpy as np
-from numpy.typing import ArrayLike
-from optuna import Trial
-
+from optuna_llm.credentials import redact
 from optuna_llm.errors import OptunaLLMWarning
+from optuna_llm.prompts import numbers
 from optuna_llm.prompts.barrier import Barrier
+from optuna_llm.prompts.barrier import names_test_set
 from optuna_llm.study import records
 from optuna_llm.study.observation import Observation
 
-_N_CURVE_POINTS = 10
+_MAX_LIST = 10  # A longer list of numbers is taken for a curve.
 _MIN_LINE = 200
-
-
-def report_cv(trial: Trial, result: Mapping[str, ArrayLike]) -> None:
-    """Store the folds of a cross-validation on a trial, for the model and the dashboard.
-
-    The names are those of scikit-learn's ``cv_results_``, such as ``split0_test_score`` and
-    ``mean_train_score``. The information barrier knows that these are validation scores.
-
-    Example:
-        .. code-block:: python
-
-            result = cross_validate(estimator, X, y, return_train_score=True)
-            report_cv(trial, result)
-            return result["test_score"].mean()
-
-    Args:
-        trial: The running trial.
-        result: What ``sklearn.model_selection.cross_validate`` returned.
-    """
-    if not isinstance(result, Mapping):
-        raise TypeError(
-            f"report_cv takes the dict that cross_validate returns, not {type(result).__name__}. "
-            'For the array from cross_val_score, pass {"test_score": scores}.'
-        )
-    for name, values in result.items():
-        is_score = name.startswith(("test_", "train_"))
-        if is_score or name == "fit_time":
-            folds = np.asarray(values, dtype=float)
-            trial.set_user_attr(f"mean_{name}", float(folds.mean()))
-        if is_score:
-            trial.set_user_attr(f"std_{name}", float(folds.std()))
-            for index, score in enumerate(folds.tolist()):
-                trial.set_user_attr(f"split{index}_{name}", score)
+_MIN_PART = 40
 
 
 class Diagnostics:
@@ -65,12 +34,28 @@ class Diagnostics:
         self._announced: set[str] = set()
 
     def lines(self, trial: Observation) -> list[str]:
-        """One line for each attr that the model may see."""
+        """One line for each thing that the model may see."""
+        return [f"{finding.name}: {finding.full}" for finding in self._findings(trial)]
+
+    def brief(self, trial: Observation, limit: int = 200) -> str:
+        """One line of at most ``limit`` characters, with what an expert would look at first."""
+        parts: list[str] = []
+        room = limit
+        for finding in sorted(self._findings(trial), key=lambda finding: finding.rank):
+            part = f"{finding.name}: {finding.short}"
+            if finding.is_text and room >= _MIN_PART:
+                part = abridge(part, min(room, max(limit * 2 // 3, _MIN_PART)))
+            if len(part) <= room:
+                parts.append(part)
+                room -= len(part) + 2
+        return "; ".join(parts)
+
+    def _findings(self, trial: Observation) -> list["_Finding"]:
         if self._shown is False:
             return []
-        lines, withheld = _summarise(trial, None if self._shown is True else tuple(self._shown))
+        findings, withheld = _summarise(trial, None if self._shown is True else tuple(self._shown))
         self._announce(withheld)
-        return lines
+        return findings
 
     def _announce(self, withheld: set[str]) -> None:
         if news := sorted(withheld - self._announced):
@@ -83,48 +68,104 @@ class Diagnostics:
             )
 
 
-@lru_cache(maxsize=8)  # The incumbent is in prompt after prompt.
-def _summarise(trial: Observation, named: tuple[str, ...] | None) -> tuple[list[str], set[str]]:
-    """The lines, and the names of what the barrier withheld."""
-    attrs = {str(k): v for k, v in trial.trial.user_attrs.items() if _selects(str(k), named)}
-    own: dict[str, Any] = {"constraints": trial.constraints}
-    if reports := sorted(trial.trial.intermediate_values.items()):
-        own[f"values reported up to step {reports[-1][0]}"] = [v for _, v in reports]
+@dataclass(frozen=True)
+class _Finding:
+    name: str
+    full: str
+    short: str
+    rank: int = 0  # in a brief: Optuna's own and the folds, then curves, numbers and the rest
+    is_text: bool = False  # and so can be abridged
+
+
+@lru_cache(maxsize=32)  # The best and the latest trials are in prompt after prompt.
+def _summarise(
+    trial: Observation, named: tuple[str, ...] | None
+) -> tuple[list[_Finding], set[str]]:
+    """The findings, and the names of what the barrier withheld."""
     # What the user names may be a test result; nothing else may.
     strict, chosen = Barrier(), Barrier(allow_test_sets=named is not None)
-    lines = [*_lines(strict.filter(own)), *_lines(chosen.filter(attrs))]
-    return lines, strict.withheld | chosen.withheld
+    selected = {str(k): v for k, v in trial.trial.user_attrs.items() if _selects(str(k), named)}
+    error = selected.get(records.ERROR_KEY)
+    attrs = chosen.filter({k: v for k, v in selected.items() if not k.startswith(records.PREFIX)})
+
+    findings = []
+    if error and not trial.is_complete:
+        findings.append(_error(str(error)))
+    for name, value in _flatten({"constraints": strict.filter(trial.constraints)}):
+        findings.append(_Finding(name, _render(value, 6), _render(value, 3)))
+    findings += _take_folds(attrs)
+    if reports := trial.trial.intermediate_values:
+        steps = sorted(reports)
+        curve = numbers.curve([reports[step] for step in steps], steps)
+        findings.append(_Finding(f"reported to step {steps[-1]}", curve, curve))
+    findings += [_attr(name, value) for name, value in _flatten(attrs)]
+    return findings, strict.withheld | chosen.withheld
 
 
 def _selects(name: str, patterns: tuple[str, ...] | None) -> bool:
-    if name.startswith(records.PREFIX):
-        return False
     return patterns is None or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _lines(attrs: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _error(text: str) -> _Finding:
+    """An error that mentions a test set still says what went wrong without its numbers."""
+    text = " ".join(redact(text).split())
+    if names_test_set(text):
+        text = re.sub(r"\d+", "#", text)
+    return _Finding("error", text, text, is_text=True)
+
+
+def _take_folds(attrs: dict[str, Any]) -> list[_Finding]:
+    """Remove what ``report_cv`` stored from ``attrs``, and give one finding for each metric."""
+    scores = {name: value for name, value in attrs.items() if isinstance(value, int | float)}
+    findings = []
+    for name, mean in scores.items():
+        metric = name.removeprefix("mean_test_")
+        spread = scores.get(f"std_test_{metric}")
+        if metric == name or spread is None:
+            continue
+        digits = numbers.digits_within(mean, spread)
+        text = f"validation {numbers.number(mean, digits)} ± {numbers.number(spread, 1)}"
+        if (train := scores.get(f"mean_train_{metric}")) is not None:
+            text = f"train {numbers.number(train, digits)}, {text}"
+        findings.append(_Finding(f"CV {metric}", text, text))
+        summarised = re.compile(rf"(split\d+|mean|std)_(test|train)_{re.escape(metric)}")
+        for key in filter(summarised.fullmatch, scores):
+            del attrs[key]
+    return findings
+
+
+def _flatten(attrs: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in attrs.items():
         if isinstance(value, dict):
-            yield from _lines(value, f"{prefix}{name}.")
+            yield from _flatten(value, f"{prefix}{name}.")
         else:
-            yield f"{' '.join(f'{prefix}{name}'.split())}: {_render(value)}"
+            yield " ".join(f"{prefix}{name}".split()), value
 
 
-def _render(value: Any) -> str:
+def _attr(name: str, value: Any) -> _Finding:
+    if _is_numbers(value):
+        return _Finding(name, _render(value, 3), numbers.curve(value), rank=1)
+    if isinstance(value, int | float):
+        return _Finding(name, _render(value, 6), _render(value, 3), rank=2)
+    return _Finding(name, _render(value, 4), _render(value, 2), rank=3, is_text=True)
+
+
+def _is_numbers(value: Any) -> bool:
+    is_list = isinstance(value, list) and len(value) > 0
+    return is_list and all(isinstance(item, int | float) for item in value)
+
+
+def _render(value: Any, digits: int) -> str:
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return numbers.number(value, digits)
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_render(k)}: {_render(v)}" for k, v in value.items()) + "}"
+        pairs = (f"{_render(key, digits)}: {_render(v, digits)}" for key, v in value.items())
+        return "{" + ", ".join(pairs) + "}"
     if not isinstance(value, list):
         return json.dumps(value, ensure_ascii=False)
-    if len(value) <= _N_CURVE_POINTS or not isinstance(value[0], int | float):
-        return f"[{', '.join(map(_render, value))}]"
-    curve = [item for item in value if isinstance(item, (int, float))]
-    spaced = [curve[i] for i in np.linspace(0, len(curve) - 1, _N_CURVE_POINTS, dtype=int)]
-    return (
-        f"{_render(spaced)} (evenly spaced from {len(curve)}; "
-        f"min {_render(min(curve))}, max {_render(max(curve))})"
-    )
+    if len(value) > _MAX_LIST and _is_numbers(value):
+        return numbers.curve(value)
+    return f"[{', '.join(_render(item, digits) for item in value)}]"
 
 
 def fit(lines: list[str], limit: int) -> str:

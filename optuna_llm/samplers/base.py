@@ -47,6 +47,7 @@ from optuna_llm.space import Space
 from optuna_llm.space import check_limits
 from optuna_llm.study import records
 from optuna_llm.study import storage
+from optuna_llm.study.failure import find_cause
 from optuna_llm.study.history import History
 from optuna_llm.study.history import find
 from optuna_llm.study.observation import Observation
@@ -196,6 +197,10 @@ class LLMSampler(BaseSampler):
         state: TrialState,
         values: Sequence[float] | None,
     ) -> None:
+        if state != TrialState.COMPLETE and (cause := find_cause()):
+            TrialWriter(study, trial).show(error=cause)
+            trial = copy.copy(trial)
+            trial.user_attrs = {**trial.user_attrs, records.ERROR_KEY: cause}
         if trial.params or records.read_record(trial):
             ended = copy.copy(trial)
             ended.state, ended.values = state, values

@@ -16,6 +16,7 @@ from optuna_llm.space import Configuration
 FORMAT = 2
 PREFIX = "llm:"
 RECORD_KEY = "llm:record"
+ERROR_KEY = "llm:error"
 CALL_KEY = "llm:call:{}"
 ARTIFACT_PREFIX = "llm:artifact:"
 AMOUNTS = ("input_tokens", "output_tokens", "cost_usd")

@@ -1,5 +1,7 @@
 """What reaches the model, and what never does."""
 
+import math
+import re
 import traceback
 import warnings
 
@@ -13,6 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 from optuna_llm import LLMGreedySampler
 from optuna_llm import OptunaLLMWarning
 from optuna_llm import report_cv
+from optuna_llm.prompts.diagnostics import Diagnostics
+from optuna_llm.study.observation import Observation
 from tests.fakes import Script
 from tests.fakes import line
 from tests.fakes import run
@@ -72,7 +76,7 @@ def prompt_for(attrs, n_trials=2, **options):
 def test_test_metrics_and_credentials_are_withheld(attrs):
     with pytest.warns(OptunaLLMWarning, match="Kept from the model") as caught:
         prompt = prompt_for({**attrs, "val_loss": 0.125})
-    assert "987654" not in prompt + str(caught[0].message)
+    assert not re.search(r"987654|0\.9[89]", prompt + str(caught[0].message))
     assert "val_loss: 0.125" in prompt
 
 
@@ -108,7 +112,7 @@ def test_naming_attrs_does_not_let_a_test_constraint_through():
 
     with pytest.warns(OptunaLLMWarning, match="test_error"):
         run(LLMGreedySampler(model=(model := Script()), diagnostics=["val_*"]), objective, 2)
-    assert "987654" not in model.prompts[0]
+    assert "0.98" not in model.prompts[0]
 
 
 def test_the_end_of_a_long_log_or_curve_is_kept():
@@ -152,8 +156,10 @@ def test_report_cv_shows_scikit_learns_folds(scoring, name, sqlite):
     )
     model = Script()
     run(LLMGreedySampler(model=model), lambda t: report_cv(t, folds) or line(t), 2, storage=sqlite)
-    for attr in ("split4_test", "mean_test", "mean_train"):
-        assert f"{attr}_{name}: 0.666667" in model.prompts[0]
+    assert f"CV {name}: train 0.667, validation 0.667 ± 0\n" in model.prompts[0]
+    assert "split" not in model.prompts[0]
+    stored = optuna.load_study(study_name=None, storage=sqlite).trials[0].user_attrs
+    assert stored[f"split4_test_{name}"] == pytest.approx(2 / 3)
 
 
 def test_curves_and_the_error_of_a_failed_trial_reach_the_model():
@@ -171,7 +177,7 @@ def test_curves_and_the_error_of_a_failed_trial_reach_the_model():
     run(LLMGreedySampler(model=model), objective, 2, catch=(MemoryError,))
     assert "0|failed (rejected)|50" in model.prompts[0]
     assert "out of memory at batch 512" in model.prompts[0]
-    assert "from 1000; min 1, max 1000" in model.prompts[0]
+    assert "reported to step 999: 1000 750 500 250 1\n" in model.prompts[0]
 
 
 @pytest.mark.filterwarnings("ignore::optuna_llm.OptunaLLMWarning")
@@ -203,3 +209,58 @@ def test_preview_is_the_next_prompt_and_sends_nothing(sampler_class):
     assert (model.prompts, len(study.trials)) == ([], 4)
     study.optimize(line, n_trials=1)
     assert model.prompts[0] == preview
+
+
+def brief_of(objective, limit=200, shown=True):
+    study = run(LLMGreedySampler(model=Script()), objective, 1, catch=(RuntimeError,))
+    return Diagnostics(shown).brief(Observation.of(study, study.trials[0]), limit)
+
+
+@pytest.mark.parametrize(
+    ("curve", "expected"),
+    [
+        ([1 / (i + 1) for i in range(101)], "1 0.038 0.02 0.013 0.0099 (101 steps)"),
+        (
+            [0.3 + (i - 30) ** 2 / 1e4 for i in range(81)],
+            "0.39 0.31 0.31 0.39 0.55 (81 steps, min 0.3 at 30)",
+        ),
+        ([0.5, 0.8, 0.9, 0.85], "0.5 0.8 0.9 0.85 (max 0.9 at 2)"),
+        ([0.9912, 0.9934, 0.9951, 0.9987], "0.991 0.993 0.995 0.999"),
+        ([2.0, 1.0, 9.0, math.inf, math.nan], "2 1 9 inf nan (min 1 at 1)"),
+        ([math.nan] * 3, "nan nan nan"),
+        ([1234.5], "1200"),
+    ],
+)
+def test_a_brief_gives_a_curves_shape(curve, expected):
+    assert brief_of(lambda t: t.set_user_attr("loss", curve) or line(t)) == f"loss: {expected}"
+
+
+def eventful(trial):
+    line(trial)
+    trial.set_user_attr("log", "step " * 100)
+    trial.set_user_attr("n_leaves", 31)
+    report_cv(trial, {"test_score": [0.89, 0.91, 0.93], "train_score": [0.99] * 3})
+    for step, value in [(10, 0.7), (20, 0.4), (30, 0.6)]:
+        trial.report(value, step)
+    raise RuntimeError("out of memory")
+
+
+def test_a_brief_puts_first_what_matters_most():
+    assert brief_of(eventful, 160) == (
+        "error: RuntimeError: out of memory; CV score: train 0.99, validation 0.91 ± 0.02; "
+        "reported to step 30: 0.7 0.4 0.6 (min 0.4 at 20); n_leaves: 31"
+    )
+    assert all(len(brief_of(eventful, limit)) <= limit for limit in range(0, 300, 13))
+
+
+def test_a_brief_shows_only_what_the_user_allows():
+    assert brief_of(eventful, shown=False) == ""
+    assert brief_of(eventful, shown=["n_*"]).startswith("reported to step 30")
+    assert brief_of(eventful, shown=["llm:error"]).startswith("error: RuntimeError")
+
+
+def test_an_error_about_a_test_set_is_shown_without_its_numbers():
+    def objective(trial):
+        raise RuntimeError(f"{SECRET} is too low on the test set")
+
+    assert brief_of(objective) == "error: RuntimeError: #.# is too low on the test set"

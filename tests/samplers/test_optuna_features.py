@@ -284,7 +284,7 @@ def test_optuna_search_cv_shows_its_folds():
     space = {"max_depth": IntDistribution(1, 4)}
     search = OptunaSearchCV(DecisionTreeClassifier(random_state=0), space, study=study, n_trials=4)
     assert search.fit(*load_iris(return_X_y=True)).best_score_ > 0.95
-    assert "split0_test_score" in model.prompts[0]
+    assert "CV score: " in model.prompts[0]
 
 
 def test_any_name_and_any_choice(sampler, sqlite):
