@@ -1,12 +1,26 @@
-"""Telling a fault that may pass from one that the user must fix."""
+"""Telling a fault that may pass from one that the user must fix, and retrying the former.
 
+The clients' own retries are switched off: they would go on, and be billed, after we had given up.
+"""
+
+from collections.abc import Callable
 from collections.abc import Iterable
+from concurrent.futures import Future
+from concurrent.futures import wait
+from contextvars import copy_context
+from threading import Thread
+from time import sleep
+from typing import TypeVar
 
 from optuna_llm.credentials import redact
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
 
+T = TypeVar("T")
+
 TIMED_OUT = "The request timed out."
+PAUSES = (1.0, 2.0)  # seconds before each retry, unless the server names its own
+_MAX_PAUSE = 60.0
 
 _CHECK_KEY = "Check the API key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY"
 _CHECK_ACCESS = "Check that the API key may use this model"
@@ -58,15 +72,53 @@ def explain(error: Exception, secrets: Iterable[str] = ()) -> ModelError | Model
     return ModelError(f"{TIMED_OUT} ({message})" if _is_timeout(error) else message)
 
 
-def is_worth_retrying(error: Exception) -> bool:
+def may_concern_the_schema(error: Exception) -> bool:
+    return _fix(error) == _CHECK_SETTINGS
+
+
+def with_retries(send: Callable[[], T], timeout: float, pauses: tuple[float, ...]) -> T:
+    for default in pauses:
+        try:
+            return with_timeout(timeout, send)
+        except Exception as error:
+            pause = _retry_after(error, default)
+            if not (_is_worth_retrying(error) and pause <= _MAX_PAUSE):
+                raise
+        sleep(pause)
+    return with_timeout(timeout, send)
+
+
+def with_timeout(seconds: float | None, call: Callable[[], T]) -> T:
+    """A client's timeout restarts with every byte, and a user's client may have none at all."""
+    if seconds is None:
+        return call()
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    # An executor would wait for a hung call at exit. LangChain's callbacks live in the context.
+    Thread(target=copy_context().run, args=[run], daemon=True).start()
+    if not wait([future], seconds).done:
+        raise TimeoutError(f"no reply within {seconds:g} seconds")
+    return future.result()
+
+
+def _retry_after(error: Exception, default: float) -> float:
+    try:
+        return max(0.0, float(error.response.headers["retry-after"]))  # type: ignore[attr-defined]
+    except (AttributeError, KeyError, ValueError):
+        return default
+
+
+def _is_worth_retrying(error: Exception) -> bool:
     """A timeout is not: the provider may still be writing, and billing, its first reply."""
     status = _status(error)
     may_pass = status in (408, 409, 429) or status >= 500 or getattr(error, "is_retryable", False)
     return may_pass and not (_is_timeout(error) or _fix(error))
-
-
-def may_concern_the_schema(error: Exception) -> bool:
-    return _fix(error) == _CHECK_SETTINGS
 
 
 def _fix(error: Exception) -> str | None:

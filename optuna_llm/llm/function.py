@@ -7,7 +7,6 @@ from typing import Any
 
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm import faults
-from optuna_llm.llm import retries
 from optuna_llm.llm.question import Question
 from optuna_llm.llm.question import Reply
 
@@ -32,7 +31,7 @@ class FunctionModel:
     def answer(self, question: Question) -> Reply:
         ask = partial(self.function, question.prompt, question.schema)
         try:
-            text = retries.within(self.timeout, ask)
+            text = faults.with_timeout(self.timeout, ask)
         except ModelSetupError:
             raise
         except (TypeError, NameError, ImportError) as error:  # A bug does not pass with time.

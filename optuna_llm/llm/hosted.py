@@ -9,11 +9,9 @@ from typing import Any
 
 from optuna_llm.credentials import redact
 from optuna_llm.errors import ModelSetupError
-from optuna_llm.llm import chat_messages
+from optuna_llm.llm import chat_settings
 from optuna_llm.llm import faults
-from optuna_llm.llm import prices
-from optuna_llm.llm import recipes
-from optuna_llm.llm import retries
+from optuna_llm.llm import replies
 from optuna_llm.llm.question import Question
 from optuna_llm.llm.question import Reply
 
@@ -42,7 +40,7 @@ class HostedModel:
         self.name = name
         self._build = build
         self._chat = None if address else build()
-        self.address = address or recipes.destination(self._chat)
+        self.address = address or chat_settings.address_digest(self._chat)
         self._timeout = timeout
         self._pauses = pauses
         self._rejected_schemas: set[str] = set()
@@ -53,16 +51,16 @@ class HostedModel:
     @property
     def is_priced(self) -> bool:
         usage = {"input_tokens": 1, "output_tokens": 1}
-        return prices.cost_usd(recipes.unwrap(self._connect()), usage) is not None
+        return replies.cost_usd(chat_settings.unwrap(self._connect()), usage) is not None
 
     def answer(self, question: Question) -> Reply:
         chat = self._connect()
         try:
             message = self._ask(question)
         except Exception as error:
-            fault = faults.explain(error, recipes.secrets_in(chat))
+            fault = faults.explain(error, chat_settings.secrets_in(chat))
         else:
-            return chat_messages.to_reply(message, chat)
+            return replies.to_reply(message, chat)
         raise fault  # out here, so that it is not chained to an error that holds the headers
 
     def _connect(self) -> "LanguageModelLike":
@@ -79,7 +77,7 @@ class HostedModel:
                 "Set the key in this process's environment, or create the sampler here. "
                 f"({redact(str(error))})"
             ) from None
-        if recipes.destination(chat) != self.address:
+        if chat_settings.address_digest(chat) != self.address:
             raise ModelSetupError(
                 "The unpickled model would not reach the original's address, which came from the "
                 "environment or held a secret. Pass a plain base_url, or create the sampler here."
@@ -103,12 +101,12 @@ class HostedModel:
     def _send(self, prompt: str, options: dict[str, Any]) -> Any:
         send = partial(self._connect().invoke, prompt, **options)
         try:
-            return retries.persist(send, self._timeout, self._pauses)
+            return faults.with_retries(send, self._timeout, self._pauses)
         except Exception as error:
             if not type(error).__name__.endswith("FinishReasonError"):
                 raise
             completion = error.response.json()  # type: ignore[attr-defined]
-            return chat_messages.from_unfinished(completion)
+            return replies.from_unfinished(completion)
 
 
 def _structured_output_options(chat: Any, schema: dict[str, Any]) -> dict[str, Any]:
@@ -116,7 +114,7 @@ def _structured_output_options(chat: Any, schema: dict[str, Any]) -> dict[str, A
     from langchain_core.language_models import BaseChatModel
 
     # Anything else, such as a chain of fallbacks, may hold several providers' models.
-    if not isinstance(inner := recipes.unwrap(chat), BaseChatModel):
+    if not isinstance(inner := chat_settings.unwrap(chat), BaseChatModel):
         return {}
     try:
         chain: Any = inner.with_structured_output(schema, method="json_schema", strict=True)

@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 from pydantic import SecretStr
 
 from optuna_llm.errors import ModelSetupError
-from optuna_llm.llm import clients
-from optuna_llm.llm import recipes
-from optuna_llm.llm import retries
+from optuna_llm.llm import chat_settings
+from optuna_llm.llm import faults
+from optuna_llm.llm import providers
 from optuna_llm.llm.function import FunctionModel
 from optuna_llm.llm.function import ModelFunction
 from optuna_llm.llm.hosted import HostedModel
@@ -78,15 +78,15 @@ def connect(
 
         def build() -> "LanguageModelLike":
             url, key = (server.url, server.key) if server else (None, None)
-            return clients.connect(model, url, key, seconds)
+            return providers.connect(model, url, key, seconds)
 
-        return HostedModel(model, build, seconds, retries.PAUSES, address)
+        return HostedModel(model, build, seconds, faults.PAUSES, address)
     if server and (server.url or server.api_key):
         argument = "base_url" if server.url else "api_key"
         raise ValueError(f'{argument} needs the name of a model on a server: model="openai:NAME".')
     if isinstance(model, str):
         return LocalModel(model.removeprefix("local:"))
-    if isinstance(model, recipes.ChatSettings):
+    if isinstance(model, chat_settings.ChatSettings):
         return HostedModel(model.cls.__name__, model.build, seconds, address=address)
     if hasattr(model, "invoke"):  # It brings its own retries.
         return HostedModel(type(model).__name__, lambda: cast("LanguageModelLike", model), seconds)
@@ -112,8 +112,8 @@ def shares_server(second: ModelLike, first: "ModelLike | None", base_url: str | 
     """Whether a second model has the first one's address, and so may have its key."""
     if not (_is_hosted_name(first) and _is_hosted_name(second)):
         return False
-    provider = clients.named_provider(second)
-    return provider == clients.named_provider(first) if provider else bool(base_url)
+    provider = providers.named_provider(second)
+    return provider == providers.named_provider(first) if provider else bool(base_url)
 
 
 @dataclass(frozen=True)

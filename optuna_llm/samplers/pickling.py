@@ -12,7 +12,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from optuna_llm.llm.budget import Budget
-from optuna_llm.llm.recipes import ChatSettings
+from optuna_llm.llm.chat_settings import ChatSettings
 from optuna_llm.samplers import old_pickles
 
 _MODELS = ("model", "advisor")

@@ -34,7 +34,7 @@ from optuna_llm import OPROLiteSampler
 from optuna_llm import OptunaLLMWarning
 from optuna_llm import get_calls
 from optuna_llm import suggest_artifact
-from optuna_llm.llm import retries
+from optuna_llm.llm import faults
 from tests.fakes import bowl
 from tests.fakes import column
 from tests.fakes import line
@@ -75,7 +75,7 @@ def elsewhere(monkeypatch):
 def pauses(monkeypatch):
     """The pauses between retries, noted instead of slept."""
     pauses = []
-    monkeypatch.setattr(retries, "sleep", pauses.append)
+    monkeypatch.setattr(faults, "sleep", pauses.append)
     return pauses
 
 

@@ -39,8 +39,8 @@ class ChatSettings:
         return self.cls(**self.settings | access)
 
 
-def destination(chat: Any) -> str:
-    """A digest of where requests go. The address itself may hold a password."""
+def address_digest(chat: Any) -> str:
+    """Where requests go. The address itself may hold a password."""
     chat = unwrap(chat)
     names = [v for k, v in vars(chat).items() if _DESTINATION.search(k) and isinstance(v, str)]
     # Only the SDK's client knows an address that it took from the environment.
