@@ -51,7 +51,7 @@ class Job:
         return n_trials_kept(self.path) >= self.n_trials
 
     def run(self) -> None:
-        task = self.task
+        task = self.task.seeded(self.seed)
         by_index = self.row.is_baseline and task.grids_by_index
         stopwatch = _Stopwatch(task.ordinal_objective if by_index else task.objective)
         with quiet_optuna():
@@ -67,15 +67,17 @@ class Job:
             if n_finished := len(_finished_trials(study)):
                 study.sampler.reseed_rng()  # or a seeded sampler would repeat its first draws
             stopwatch.start()
-            study.optimize(
-                stopwatch, self.n_trials - n_finished, catch=task.catch, callbacks=[stopwatch.lap]
-            )
+            n_left = self.n_trials - n_finished
+            if task.batch_size > 1:
+                _optimize_in_batches(study, stopwatch, n_left, task.batch_size)
+            else:
+                study.optimize(stopwatch, n_left, catch=task.catch, callbacks=[stopwatch.lap])
         if not self.is_kept():
-            self._summarize(_finished_trials(study), stopwatch).save(self.path)
+            self._summarize(task, _finished_trials(study), stopwatch).save(self.path)
 
-    def _summarize(self, trials: list[FrozenTrial], stopwatch: "_Stopwatch") -> Run:
+    def _summarize(self, task: Task, trials: list[FrozenTrial], stopwatch: "_Stopwatch") -> Run:
         return Run(
-            values=[self.task.score(trial) for trial in trials],
+            values=[task.score(trial) for trial in trials],
             sampler_ms=[
                 None if self.storage or get_calls(trial) else stopwatch.sampler_ms[trial.number]
                 for trial in trials
@@ -134,7 +136,7 @@ class _Stopwatch:
     def start(self) -> None:
         self._started, self._in_objective = time.process_time(), 0.0
 
-    def lap(self, study: Study, trial: FrozenTrial) -> None:
+    def lap(self, study: Study, trial: FrozenTrial | Trial) -> None:
         if self._fault:  # the sampler's, which must not pass for one of the task's own failures
             raise self._fault
         in_sampler = time.process_time() - self._started - self._in_objective
@@ -156,6 +158,17 @@ class _Stopwatch:
             return function(*args, **kwargs)
         finally:
             self._in_objective += sign * (time.process_time() - started)
+
+
+def _optimize_in_batches(study: Study, stopwatch: _Stopwatch, n_trials: int, size: int) -> None:
+    for first in range(0, n_trials, size):
+        results = []
+        for _ in range(min(size, n_trials - first)):
+            trial = study.ask()
+            results.append((trial, stopwatch(trial)))
+            stopwatch.lap(study, trial)
+        for trial, values in results:
+            study.tell(trial, values)
 
 
 def _finished_trials(study: Study) -> list[FrozenTrial]:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from benchmarks.paired import PEER
+from benchmarks.paired import paired_rows
 from benchmarks.scores import Scores
 from benchmarks.tasks import Task
 from optuna_llm.comparison.curves import confidence_band
@@ -34,7 +36,12 @@ def render_tables(suite: str, scores: dict[str, Scores], tasks: list[Task]) -> s
     if 0 < len(held_out) < len(tasks):
         sections[f"The {len(held_out)} held-out tasks"] = _rows(scores, held_out)
     groups = families if len(families) > 1 else {task.name: [task] for task in tasks}
-    sections |= {name: _rows(scores, group) for name, group in groups.items()}
+    if suite == "messy" and PEER in scores and len(scores) > 1:
+        for label in scores:
+            if label != PEER:
+                sections[f"{label} beside {PEER}"] = paired_rows(label, scores, families)
+    else:
+        sections |= {name: _rows(scores, group) for name, group in groups.items()}
     parts = [f"## {title}\n\n{markdown_table(rows)}\n" for title, rows in sections.items()]
     return "\n".join([f"# The {suite} suite\n", _KEY.format(n=_PEER_TRIALS), *parts])
 

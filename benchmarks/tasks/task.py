@@ -10,6 +10,7 @@ import math
 from typing import Any
 from typing import Literal
 from typing import Protocol
+from typing import Self
 
 import numpy as np
 from optuna import TrialPruned
@@ -53,6 +54,7 @@ class Task:
     max_regret: float = MAX_REGRET
     grids_by_index: bool = False  # whether baselines run `ordinal_objective`
     pruner: Callable[[], BasePruner] = NopPruner
+    batch_size: int = 1  # the trials that are asked for before any of them is told
     catch: tuple[type[Exception], ...] = ()  # what fails a trial; any other error is a bug
     defaults: Configuration | None = None  # the library's own
     code: Callable[..., Any] | None = None  # what a user would pass as `code=`
@@ -60,6 +62,10 @@ class Task:
     @property
     def family(self) -> str:
         return self.name.partition("/")[0]
+
+    def seeded(self, seed: int) -> Self:
+        """The task as one run meets it. Only a task with some luck in it differs by seed."""
+        return self
 
     def evaluate(self, configuration: Mapping[str, Any]) -> Any:
         return self.objective(FixedTrial(dict(configuration)))

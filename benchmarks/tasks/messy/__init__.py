@@ -1,0 +1,1 @@
+"""Tasks of the other suites, under the conditions that ordinary studies meet."""
