@@ -87,7 +87,7 @@ def test_a_condition_leaves_the_true_regret_as_it_is(run, kind):
         (conditions.PrunedBeforeConstraint, {"offload": 0.7}),
         (conditions.LogarithmOfBound, {"u0": 0.5**0.6, "u1": 0.5**0.05, "u2": 0.5**0.35}),
         (conditions.SharesOfOne, {"share0": 0.6, "share1": 0.05}),
-        (conditions.HugeInteger, {"n": 2**63 - 1}),
+        (conditions.HugeInteger, {"n": 2**63 - 2**11}),
     ],
 )
 def test_added_parameters_keep_the_optimum(run, kind, best):
