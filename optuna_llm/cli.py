@@ -10,6 +10,8 @@ import warnings
 from optuna_llm.comparison import compare
 from optuna_llm.comparison.catalog import NAMES
 from optuna_llm.comparison.catalog import sampler_factory
+from optuna_llm.comparison.comparing import read_directions
+from optuna_llm.comparison.pruners import parse_pruner
 from optuna_llm.comparison.script import Script
 from optuna_llm.reporting.opening import open_existing
 from optuna_llm.reporting.opening import open_or_create
@@ -71,12 +73,20 @@ def _define_compare(parser: argparse.ArgumentParser) -> None:
         default="guided,tpe,random",
         help=f"comma-separated, of {', '.join(NAMES)} (default: %(default)s)",
     )
-    add("--n-trials", type=count, default=30, help="trials a study (default: %(default)s)")
+    add("--n-trials", type=count, help="trials a study; 30 unless there is a --timeout")
+    add("--timeout", type=float, metavar="SECONDS", help="seconds a study")
     add("--n-seeds", type=count, default=3, help="studies a sampler (default: %(default)s)")
+    add("--jobs", "--n-jobs", type=count, default=1, help="studies at once (default: %(default)s)")
     add(
         "--direction",
-        choices=["minimize", "maximize"],
-        help="(default: that of the file's own study)",
+        "--directions",
+        type=comma_separated,
+        help="minimize or maximize, or several with commas (default: that of the file's study)",
+    )
+    add(
+        "--pruner",
+        help='such as hyperband, none or "MedianPruner(n_warmup_steps=5)" '
+        "(default: that of the file's study)",
     )
     add("--storage", help="keep the studies here, such as sqlite:///runs.db")
     add("--name", help="the comparison to start or resume; without it, every run is new")
@@ -90,7 +100,8 @@ def _compare(args: argparse.Namespace) -> None:
     for name in args.samplers:  # before the user's file, which may take long to import
         sampler_factory(name)
     script = Script(args.objective)
-    direction = args.direction or script.read_direction()
+    directions = read_directions(args.direction or script.source.read_directions(script.function))
+    pruner = parse_pruner(args.pruner) if args.pruner else script.source.read_pruner()
     storage = open_or_create(args.storage) if args.storage else None
     with script.arguments(args.script_arguments):
         result = compare(
@@ -98,7 +109,10 @@ def _compare(args: argparse.Namespace) -> None:
             args.samplers,
             n_trials=args.n_trials,
             n_seeds=args.n_seeds,
-            direction=direction,
+            timeout=args.timeout,
+            n_jobs=args.jobs,
+            directions=directions,
+            pruner=pruner,
             storage=storage,
             name=args.name,
             model=args.model,

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -139,6 +140,7 @@ def guard(project, *calls):
         ('direction="maximize"', "higher"),
         ("directions=[StudyDirection.MAXIMIZE]", "higher"),
         ('study_name="maximize"', "lower"),
+        ('direction=AIM); AIM = ("maximize"', "higher"),
     ],
 )
 def test_a_guarded_study_gives_its_direction(project, arguments, better, capsys):
@@ -154,6 +156,7 @@ def test_a_guarded_study_gives_its_direction(project, arguments, better, capsys)
         ["direction=way(maximize=False)"],
         ["direction=aim if wide else StudyDirection.MAXIMIZE"],
         ["**options"],
+        ['direction=aim); aim = "maximize"; aim = str(args.aim'],
         ['direction="maximize"', ""],
         ['direction="maximize").optimize(accuracy'],
         ['direction="minimize").optimize(lambda trial: -objective(trial)'],
@@ -169,6 +172,63 @@ def test_an_unclear_direction_is_asked_for(project, calls, capsys):
     assert "higher is better" in capsys.readouterr().out
 
 
+def test_several_directions_come_from_the_file_or_the_command(project, capsys):
+    (project / "tune.py").write_text(
+        "def objective(trial): return trial.suggest_float('x', 0, 1), trial.number\n"
+        "if __name__ == '__main__': create_study(directions=['minimize', 'maximize'])"
+    )
+    tables = []
+    for options in ([], ["--direction", "minimize,maximize", "--jobs", "2", "--timeout", "600"]):
+        main(["compare", "tune.py:objective", *SHORT, *options])
+        tables.append(capsys.readouterr().out)
+    assert all("Hypervolume |" in table for table in tables)
+    assert "2 trials or 600 s a study" in tables[1]
+
+
+PRUNING = """
+def objective(trial):
+    print("pruner", type(trial.study.pruner).__name__, vars(trial.study.pruner))
+    return 0
+
+if __name__ == "__main__":
+    pruner = {}
+    study = optuna.create_study(pruner=pruner)
+"""
+
+
+@pytest.mark.parametrize(
+    ("written", "options", "expected"),
+    [
+        ("optuna.pruners.MedianPruner(n_warmup_steps=77)", [], "MedianPruner .*77"),
+        ("Mine()", ["--pruner", "successive-halving"], "SuccessiveHalvingPruner"),
+        ("Mine()", ["--pruner", "None"], "NopPruner"),
+        ("Mine()", ["--pruner", "HyperbandPruner(1, max_resource=77)"], "HyperbandPruner .*77"),
+    ],
+)
+def test_the_pruner_comes_from_the_file_or_the_command(
+    project, written, options, expected, capsys
+):
+    (project / "tune.py").write_text(PRUNING.format(written))
+    main(["compare", "tune.py:objective", *SHORT, *options])
+    assert re.match(f"pruner {expected}", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("written", ["Mine()", "MedianPruner(N)", "A() if fast else NopPruner()"])
+def test_an_unclear_pruner_is_asked_for(project, written):
+    (project / "tune.py").write_text(PRUNING.format(written))
+    with pytest.raises(SystemExit, match="--pruner median"):
+        main(["compare", "tune.py:objective", *SHORT])
+
+
+@pytest.mark.parametrize(
+    "code", ["def objective(trial, X, y): pass", "class objective:\n  def __init__(self, X): pass"]
+)
+def test_an_objective_that_needs_more_than_a_trial_is_refused(project, code):
+    (project / "tune.py").write_text(code)
+    with pytest.raises(SystemExit, match="function of the trial alone"):
+        main(["compare", "tune.py:objective", *SHORT])
+
+
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
@@ -182,6 +242,9 @@ def test_an_unclear_direction_is_asked_for(project, calls, capsys):
         ("tune.py:objective --storage sqlite:///no/folder/runs.db", "folder that exists"),
         ("tune.py:objective --n-trials 0", "from 1 up"),
         ("tune.py:objective --direction up", "maximize"),
+        ("tune.py:objective --pruner best", "Give median, hyperband"),
+        ("tune.py:objective --pruner percentile", "PercentilePruner(25"),
+        ("tune.py:objective --timeout -1", "positive number"),
         ("tune.py:objective --trials 3", "--help"),
     ],
 )

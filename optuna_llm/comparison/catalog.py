@@ -8,7 +8,6 @@ from functools import partial
 import hashlib
 from importlib.util import find_spec
 import inspect
-import os
 from typing import Any
 import warnings
 
@@ -19,6 +18,8 @@ from optuna.samplers import GPSampler
 from optuna.samplers import RandomSampler
 from optuna.samplers import TPESampler
 
+from optuna_llm.credentials import redact
+from optuna_llm.llm.local import DEFAULT_MODEL
 from optuna_llm.samplers.acquisition import LLMAcquisitionSampler
 from optuna_llm.samplers.annealing import LLMAnnealingSampler
 from optuna_llm.samplers.base import LLMSampler
@@ -93,6 +94,7 @@ class SamplerSpec:
     label: str
     factory: SamplerFactory
     settings: str  # as in `StudyKey`
+    model: str | None
 
 
 def make_sampler(factory: SamplerFactory, seed: int) -> BaseSampler:
@@ -105,7 +107,7 @@ def make_sampler(factory: SamplerFactory, seed: int) -> BaseSampler:
 
 
 def read_samplers(samplers: Samplers, **options: Any) -> list[SamplerSpec]:
-    """``options`` are the ``model``, ``base_url`` and ``task`` of language-model samplers."""
+    """``options`` are the ``model``, ``base_url``, ``api_key`` and ``task`` of our samplers."""
     if isinstance(samplers, str):
         samplers = [name.strip() for name in samplers.split(",")]
     if not isinstance(samplers, Mapping):
@@ -130,16 +132,17 @@ def _read_sampler(label: str, sampler: object, options: dict[str, Any]) -> Sampl
     example = make_sampler(factory, seed=0)
     kind = next((name for name, cls in LLM_SAMPLERS.items() if cls is sampler), sampler)
     settings: list[str | None] = [kind if isinstance(kind, str) else type(example).__name__]
+    model = None
     if isinstance(example, LLMSampler):
-        settings += [_model_name(example.model), example.base_url, example.task or None]
+        model = _model_name(example.model)
+        chosen = None if model == f"local:{DEFAULT_MODEL}" else model
+        settings += [chosen, example.base_url, example.task or None]
     # Storages hold this digest, so a change to it would keep their studies from resuming.
-    return SamplerSpec(label, factory, hashlib.sha256(repr(settings).encode()).hexdigest()[:8])
+    digest = hashlib.sha256(repr(settings).encode()).hexdigest()[:8]
+    return SamplerSpec(label, factory, digest, model and redact(model))
 
 
-def _model_name(model: object) -> str | None:
-    """``None`` is the embedded model."""
-    if model is None:
-        return os.environ.get("OPTUNA_LLM_MODEL")
+def _model_name(model: object) -> str:
     if isinstance(model, str):
         return model
     for attribute in ("model_name", "model", "model_id", "__name__"):  # LangChain's, a function's

@@ -1,7 +1,9 @@
 """The statistics of a comparison. Lower is better; a row is a seed and a column is a trial."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import moocore
 import numpy as np
 from numpy.typing import ArrayLike
 import scipy
@@ -10,6 +12,7 @@ from optuna_llm.numeric.domain import Array
 
 CONFIDENCE = 0.95
 MIN_SEEDS = 3  # Two give an interval that is either vast or, by chance, nil.
+_MARGIN = 0.1  # beyond the fronts' ends, without which those would add no hypervolume
 
 
 class Band(NamedTuple):
@@ -23,6 +26,34 @@ class Band(NamedTuple):
 def best_so_far(losses: ArrayLike) -> Array:
     """The running minimum along each row. NaN stands for a trial with no result."""
     return np.fmin.accumulate(np.asarray(losses, dtype=float), axis=-1)
+
+
+def hypervolume_so_far(losses: ArrayLike, reference: ArrayLike) -> Array:
+    """The volume that the trials so far dominate, up to a reference point.
+
+    Here a row is a trial and a column an objective. A row with NaN is a trial with no result,
+    and the volume is NaN until there is one.
+    """
+    points = np.asarray(losses, dtype=float)
+    volumes = np.full(len(points), np.nan)
+    front = points[:0]
+    for index, point in enumerate(points):
+        if not np.isnan(point).any() and not (front <= point).all(axis=1).any():
+            front = moocore.filter_dominated(np.vstack([front, point]))
+            volumes[index:] = moocore.hypervolume(front, ref=reference)
+    return volumes
+
+
+def relative_hypervolumes(studies: Sequence[Array]) -> list[Array]:
+    """Each study's :func:`hypervolume_so_far`, as a share of the box around all their fronts."""
+    scored = [losses[~np.isnan(losses).any(axis=1)] for losses in studies]
+    fronts = [moocore.filter_dominated(losses) for losses in scored if len(losses)]
+    if not fronts:
+        return [np.full(len(losses), np.nan) for losses in studies]
+    points = np.concatenate(fronts)
+    best, span = points.min(axis=0), np.ptp(points, axis=0)
+    size = (1 + _MARGIN) * np.where(span > 0, span, 1)
+    return [hypervolume_so_far((losses - best) / size, np.ones_like(size)) for losses in studies]
 
 
 def confidence_band(curves: Array) -> Band:

@@ -1,25 +1,33 @@
-"""Running one study up to a number of trials, from wherever it was left."""
+"""Running one study up to a limit, from wherever it was left."""
 
 from collections.abc import Callable
 from collections.abc import Iterator
 from collections.abc import Sequence
 from contextlib import contextmanager
 import math
+import traceback
 from typing import Any
 
+import numpy as np
 import optuna
 from optuna import Study
 from optuna import Trial
 from optuna.storages import BaseStorage
+from optuna.trial import FrozenTrial
 from optuna.trial import TrialState
 
+from optuna_llm.comparison.studies import STOPPED_ATTR
+from optuna_llm.comparison.studies import Limit
 from optuna_llm.comparison.studies import finished_trials
+from optuna_llm.comparison.studies import seconds
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
+from optuna_llm.study.failure import describe
+from optuna_llm.study.records import ERROR_KEY
 
 Objective = Callable[[Trial], Any]
 
-STOPPED_ATTR = "compare:stopped"
+_MAX_FAILURES = 30  # with no success, or a broken objective would spin until the time is up
 
 
 class _Interruption(BaseException):
@@ -30,39 +38,54 @@ def run_study(
     study: Study,
     storage: BaseStorage,
     objective: Objective,
-    n_trials: int,
+    n_trials: int | None,
     on_trial: Callable[[], Any],
+    timeout: float | None = None,
 ) -> list[Exception]:
-    """Run until ``n_trials`` are finished or the study stops itself; return what trials raised.
+    """Run until a limit is reached or the study stops itself; return what trials raised.
 
     A fault of the model is raised instead. It leaves its trial open, as does Ctrl-C or a kill,
     and the next call takes that trial up again with the parameters already paid for.
     """
     errors: list[Exception] = []
-    n_finished = len(finished_trials(study))
-    if n_finished >= n_trials or study.user_attrs.get(STOPPED_ATTR):
+    limit, finished = Limit(n_trials, timeout), finished_trials(study)
+    if limit.is_reached(finished) or study.user_attrs.get(STOPPED_ATTR):
         return errors
-    if n_finished:
+    if finished:
         study.sampler.reseed_rng()  # or a seeded sampler would repeat its first draws
     _requeue_open_trials(study, storage)
+    n_objectives, elapsed = len(study.directions), sum(map(seconds, finished))
 
-    def guarded(trial: Trial) -> float:
+    def guarded(trial: Trial) -> list[float]:
         try:
-            return _single_value(objective(trial))
+            return _read_values(objective(trial), n_objectives)
         except optuna.TrialPruned:
             raise
         except (ModelSetupError, ModelError, KeyboardInterrupt) as error:
             raise _Interruption(error) from None
         except Exception as error:
+            # The frames would keep every failed trial's model and data in memory.
+            traceback.clear_frames(error.__traceback__)
             errors.append(error)
-            return math.nan  # Optuna fails the trial
+            trial.set_user_attr(ERROR_KEY, describe(error))  # Optuna's samplers would not.
+            raise
+
+    def after_trial(study: Study, trial: FrozenTrial) -> None:
+        # Optuna's own timeout would start again from nought when the study is resumed.
+        nonlocal elapsed
+        elapsed += seconds(trial)
+        is_broken = n_trials is None and len(errors) == trial.number + 1 == _MAX_FAILURES
+        if is_broken or (timeout is not None and elapsed >= timeout):
+            study.stop()
+        on_trial()
 
     try:
-        study.optimize(guarded, n_trials - n_finished, callbacks=[lambda *_: on_trial()])
+        n_missing = None if n_trials is None else n_trials - len(finished)
+        study.optimize(guarded, n_missing, catch=Exception, callbacks=[after_trial])
     except _Interruption as interruption:
         cause = interruption.args[0]
         raise cause from cause.__cause__
-    if len(finished_trials(study)) < n_trials:
+    if not limit.is_reached(finished_trials(study)):
         study.set_user_attr(STOPPED_ATTR, True)
     return errors
 
@@ -85,12 +108,22 @@ def _requeue_open_trials(study: Study, storage: BaseStorage) -> None:
         storage.set_trial_state_values(trial_id, TrialState.WAITING)
 
 
-def _single_value(result: Any) -> float:
-    if isinstance(result, Sequence) and not isinstance(result, str):
-        if len(result) > 1:
-            message = f"The objective returned {len(result)} values; compare needs a single one."
-            raise _Interruption(ValueError(f"{message} Return one of them, or a weighted sum."))
-        (result,) = result
-    if result is None or math.isnan(result):
-        raise ValueError(f"The objective returned {result} instead of a number.")
-    return float(result)
+def _read_values(result: Any, n_objectives: int) -> list[float]:
+    if isinstance(result, np.ndarray):
+        result = result.tolist()
+    values = (
+        list(result) if isinstance(result, Sequence) and not isinstance(result, str) else [result]
+    )
+    try:
+        numbers = [float(value) for value in values]
+    except (TypeError, ValueError):
+        numbers = [math.nan]
+    if any(map(math.isnan, numbers)):
+        raise ValueError(f"The objective returned {result!r} instead of a number.")
+    if len(numbers) != n_objectives:
+        message = (
+            f"The objective returned {len(numbers)} values for {n_objectives} direction(s). Give "
+            'one for each: directions=["minimize", "maximize"] or --direction minimize,maximize.'
+        )
+        raise _Interruption(ValueError(message))
+    return numbers

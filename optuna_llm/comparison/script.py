@@ -12,7 +12,6 @@ from types import ModuleType
 from optuna_llm.comparison.running import Objective
 from optuna_llm.comparison.source import Source
 from optuna_llm.comparison.source import module_files
-from optuna_llm.comparison.studies import Direction
 
 
 class Script:
@@ -23,8 +22,8 @@ class Script:
     """
 
     def __init__(self, target: str) -> None:
-        self._location, _, self._function = target.rpartition(":")
-        if not self._location or not self._function.isidentifier():
+        self._location, _, self.function = target.rpartition(":")
+        if not self._location or not self.function.isidentifier():
             raise ValueError(f"Name the function as well, as in {target.rstrip(':')}:objective")
         self._is_file = self._location.endswith(".py")
         # As under `python file.py` or `python -m module`, the modules beside it can be imported.
@@ -36,12 +35,8 @@ class Script:
                 f"Cannot find {self._location}. Type path/to/file.py:function or module:function"
             )
         self._path = files[-1]
-        self._source = Source(files, folder)
-        self._source.check_import_is_safe()
-
-    def read_direction(self) -> Direction:
-        """The direction of the script's own study, if that is beyond doubt."""
-        return self._source.read_direction(self._function)
+        self.source = Source(files, folder)
+        self.source.check_import_is_safe()
 
     @contextmanager
     def arguments(self, arguments: Sequence[str]) -> Iterator[None]:
@@ -63,11 +58,24 @@ class Script:
         except Exception as error:
             message = f"Importing {self._location} raised {error!r}. Mend that first."
             raise ImportError(message) from error
-        objective: Objective | None = getattr(module, self._function, None)
+        objective: Objective | None = getattr(module, self.function, None)
         if not callable(objective):
             hint = self._suggest_functions(module)
-            raise ValueError(f"{self._location} has no function named {self._function!r}. {hint}")
+            raise ValueError(f"{self._location} has no function named {self.function!r}. {hint}")
+        self._check_takes_a_trial(objective)
         return objective
+
+    def _check_takes_a_trial(self, objective: Objective) -> None:
+        try:
+            inspect.signature(objective).bind("trial")
+            is_fit = not inspect.isclass(objective)
+        except TypeError:
+            is_fit = False
+        if not is_fit:
+            raise ValueError(
+                f"{self.function} is not a function of the trial alone. At the top level of "
+                f"{self._location}, define one that supplies the rest, and name that one."
+            )
 
     def _import(self) -> ModuleType:
         if not self._is_file:

@@ -1,22 +1,28 @@
 """A comparison's studies, read once and lined up by sampler, seed and trial."""
 
-from collections import Counter
 from collections import defaultdict
 from collections.abc import Iterable
 from collections.abc import Iterator
 from dataclasses import dataclass
-import math
+from dataclasses import replace
+import statistics
 
 import numpy as np
 from optuna import Study
 from optuna.trial import FrozenTrial
 
 from optuna_llm.comparison.curves import best_so_far
-from optuna_llm.comparison.running import STOPPED_ATTR
+from optuna_llm.comparison.curves import relative_hypervolumes
+from optuna_llm.comparison.studies import STOPPED_ATTR
+from optuna_llm.comparison.studies import Limit
 from optuna_llm.comparison.studies import StudyKey
+from optuna_llm.comparison.studies import end_times
 from optuna_llm.comparison.studies import finished_trials
-from optuna_llm.comparison.studies import loss
+from optuna_llm.comparison.studies import losses
+from optuna_llm.comparison.studies import unused_name
 from optuna_llm.numeric.domain import Array
+
+_N_TIMES = 100  # at which a timed comparison's curves are read
 
 
 @dataclass(frozen=True)
@@ -26,22 +32,28 @@ class Run:
     study: Study
     key: StudyKey
     trials: list[FrozenTrial]  # the finished ones
+    limit: Limit | None
     has_stopped: bool
 
-    @property
-    def reach(self) -> float:
-        """Up to which trial the best is known: for ever, if the study stopped itself."""
-        return math.inf if self.has_stopped else len(self.trials)
+    def has_reached(self, limit: Limit) -> bool:
+        return self.has_stopped or limit.is_reached(self.trials)
+
+    def losses(self) -> Array:
+        """A row for each trial and a column for each objective."""
+        directions = self.study.directions
+        rows = [losses(trial, directions) for trial in self.trials]
+        return np.reshape(rows, (len(rows), len(directions)))
 
 
 @dataclass(frozen=True)
 class SamplerResults:
-    """One sampler's results. Each array has a row for each seed and a column for each trial."""
+    """One sampler's studies. With several objectives, a loss is the negative hypervolume."""
 
     studies: dict[int, Study]  # by seed
+    model: str | None
     trials: list[FrozenTrial]  # of all seeds
-    losses: Array  # NaN where a trial gave no result
-    curves: Array  # the best loss so far
+    best: Array  # each seed's best loss, or NaN if it has none
+    curves: Array  # the best loss so far, with a row for each seed and a column for each step
 
     @property
     def final_loss(self) -> float:
@@ -49,7 +61,7 @@ class SamplerResults:
 
     @property
     def is_baseline(self) -> bool:
-        return not any("llm:source" in trial.user_attrs for trial in self.trials)
+        return not self.model and not any("llm:source" in t.user_attrs for t in self.trials)
 
     def curves_paired_with(self, rival: "SamplerResults") -> Array:
         return self.curves[[seed in rival.studies for seed in self.studies]]
@@ -59,52 +71,93 @@ def read_runs(studies: Iterable[Study]) -> Iterator[Run]:
     """The studies that belong to a comparison and have finished a trial."""
     for study in studies:
         attrs = study.user_attrs
-        if (key := StudyKey.from_attrs(attrs)) and (trials := finished_trials(study)):
-            yield Run(study, key, trials, has_stopped=STOPPED_ATTR in attrs)
+        key, trials = StudyKey.read(attrs), finished_trials(study)
+        if key and trials:
+            yield Run(study, key, trials, Limit.read(attrs), has_stopped=STOPPED_ATTR in attrs)
 
 
-def n_common_trials(runs: list[Run]) -> int:
-    """How far every sampler has got with at least one seed."""
-    reaches = [max(run.reach for run in seeds) for seeds in _by_label(runs).values()]
-    longest = max(len(run.trials) for run in runs)
-    return int(min(longest, *reaches))
+def group_by_sampler(runs: list[Run]) -> dict[str, list[Run]]:
+    """A label that was used with several models or tasks becomes a label for each."""
+    groups: dict[tuple[str, str], dict[int, Run]] = defaultdict(dict)
+    for run in runs:
+        groups[run.key.label, run.key.settings][run.key.seed] = run
+    labelled: dict[str, list[Run]] = {}
+    for (label, _), by_seed in groups.items():
+        seeds = [by_seed[seed] for seed in sorted(by_seed)]
+        model = model_of(seeds)
+        models = {run.key.model for run in runs if run.key.label == label} - {None}
+        name = f"{label} ({model})" if model and len(models) > 1 else label
+        labelled[unused_name(name, labelled)] = seeds
+    return labelled
 
 
-def line_up(runs: list[Run], n_trials: int) -> dict[str, SamplerResults]:
-    """Each sampler's first ``n_trials``, from the studies that have got that far."""
+def model_of(runs: list[Run]) -> str | None:
+    return next((run.key.model for run in runs if run.key.model), None)
+
+
+def common_limit(samplers: dict[str, list[Run]]) -> Limit:
+    """The furthest that two samplers have run, so that one shorter run does not cut the rest."""
+    limits = []
+    for runs in samplers.values():
+        completed = [run.limit for run in runs if run.limit]
+        lengths = [len(run.trials) for run in runs if not run.has_stopped]
+        if completed:
+            limits.append(max(completed))
+        elif lengths:  # Its first run was cut short, or is from version 0.1.0.
+            limits.append(Limit(max(statistics.multimode(lengths))))
+    if not limits:
+        return Limit(max(len(run.trials) for runs in samplers.values() for run in runs))
+    return min(sorted(limits)[-2:])
+
+
+def line_up(
+    samplers: dict[str, list[Run]], limit: Limit
+) -> tuple[Array, dict[str, SamplerResults]]:
+    """The steps, in trials or seconds, and the results of the studies that reached the limit."""
     counted = {
-        label: complete
-        for label, seeds in _by_label(runs).items()
-        if (complete := [run for run in seeds if run.reach >= n_trials])
+        (label, run.key.seed): replace(run, trials=limit.within(run.trials))
+        for label, runs in samplers.items()
+        for run in runs
+        if run.has_reached(limit)
     }
-    losses = {label: _losses(seeds, n_trials) for label, seeds in counted.items()}
-    # A mean over seeds needs a value from each, so a study with none yet stands at the worst.
-    worst = np.fmax.reduce(np.concatenate(list(losses.values())), axis=None)
-    return {
-        label: SamplerResults(
-            studies={run.key.seed: run.study for run in seeds},
-            trials=[trial for run in seeds for trial in run.trials[:n_trials]],
-            losses=losses[label],
-            curves=np.fmin(best_so_far(losses[label]), worst),
+    if not counted:
+        raise ValueError(f"No study has run {limit}.")
+    steps, curves, worst = _curves(list(counted.values()), limit)
+
+    results = {}
+    for label in dict.fromkeys(label for label, _ in counted):
+        runs = [run for (owner, _), run in counted.items() if owner == label]
+        rows = curves[[owner == label for owner, _ in counted]]
+        results[label] = SamplerResults(
+            studies={run.key.seed: run.study for run in runs},
+            model=model_of(runs),
+            trials=[trial for run in runs for trial in run.trials],
+            best=rows[:, -1],
+            # A mean over seeds needs a value from each, so a study with none yet is at the worst.
+            curves=np.fmin(rows, worst),
         )
-        for label, seeds in counted.items()
-    }
+    return steps, results
 
 
-def _by_label(runs: list[Run]) -> dict[str, list[Run]]:
-    """A label that was used with several settings becomes a label for each."""
-    by_key = {run.key: run for run in runs}
-    n_settings = Counter(label for label, _ in {(e.label, e.settings) for e in by_key})
-    grouped = defaultdict(list)
-    for key in sorted(by_key, key=lambda key: key.seed):
-        suffix = f" ({key.settings})" if n_settings[key.label] > 1 else ""
-        grouped[key.label + suffix].append(by_key[key])
-    return grouped
+def _curves(runs: list[Run], limit: Limit) -> tuple[Array, Array, float]:
+    """The steps, each study's best loss at each step, and the worst loss of any trial."""
+    points = [run.losses() for run in runs]
+    if points[0].shape[1] == 1:
+        by_trial = [best_so_far(rows[:, 0]) for rows in points]
+        worst = np.fmax.reduce(np.concatenate(points), axis=None, initial=np.nan)
+    else:
+        by_trial = [-volumes for volumes in relative_hypervolumes(points)]
+        worst = np.nan if np.isnan(np.concatenate(by_trial)).all() else 0.0
 
-
-def _losses(runs: list[Run], n_trials: int) -> Array:
-    losses = np.full((len(runs), n_trials), np.nan)
-    for row, run in zip(losses, runs, strict=True):
-        trials = run.trials[:n_trials]
-        row[: len(trials)] = [loss(trial, run.study.direction) for trial in trials]
-    return losses
+    if limit.timeout is None:
+        steps = np.arange(1.0, (limit.n_trials or 0) + 1)
+        ends = [np.arange(1.0, len(run.trials) + 1) for run in runs]
+    else:
+        ends = [end_times(run.trials) for run in runs]
+        last = max(times.max(initial=0) for times in ends) or limit.timeout
+        steps = np.linspace(0, last, _N_TIMES + 1)[1:]
+    curves = [
+        np.r_[np.nan, curve][np.searchsorted(times, steps, side="right")]
+        for curve, times in zip(by_trial, ends, strict=True)
+    ]
+    return steps, np.array(curves), float(worst)

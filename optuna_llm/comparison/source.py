@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 import re
 
+from optuna.pruners import BasePruner
+
+from optuna_llm.comparison.pruners import parse_pruner
 from optuna_llm.comparison.studies import Direction
 
 _STUDY_CALLS = {
@@ -52,11 +55,11 @@ class Source:
                 if found := self._find_study_call(path, [statement], seen):
                     raise ValueError(_refusal(path, statement, *found))
 
-    def read_direction(self, function: str) -> Direction:
-        calls = [call for call in _calls(self._trees[self._script]) if self._uses_study(call)]
+    def read_directions(self, function: str) -> tuple[Direction, ...]:
+        calls = self._study_calls()
         if not calls and not self._may_be_maximized_elsewhere():
-            return "minimize"  # as in Optuna
-        directions = {_direction(c) for c in calls if self._name(c) == "create_study"}
+            return ("minimize",)  # as in Optuna
+        directions = {_directions(arguments) for arguments in self._create_study_arguments()}
         for call in calls:
             name = self._name(call)
             if name in ("load_study", "Study") or (
@@ -70,6 +73,34 @@ class Source:
                 "or maximized. Give --direction minimize or --direction maximize."
             )
         return direction
+
+    def read_pruner(self) -> BasePruner | None:
+        """The pruner of the script's own study; ``None`` for Optuna's default."""
+        given = [arguments.get("pruner") for arguments in self._create_study_arguments()]
+        written = {"None" if node is None else ast.unparse(node) for node in given}
+        if written <= {"None"}:
+            return None
+        try:
+            (only,) = written
+            return parse_pruner(only)
+        except ValueError:
+            raise ValueError(
+                f"{self._script.name} does not show beyond doubt which pruner to use. Give one, "
+                'as in --pruner median, --pruner none or --pruner "HyperbandPruner(1, 30)".'
+            ) from None
+
+    def _study_calls(self) -> list[ast.Call]:
+        nodes = ast.walk(self._trees[self._script])
+        return [node for node in nodes if isinstance(node, ast.Call) and self._uses_study(node)]
+
+    def _create_study_arguments(self) -> list[dict[str | None, ast.expr]]:
+        """The keywords of each such call. That of ``**options`` is ``None``."""
+        tree = self._trees[self._script]
+        return [
+            {keyword.arg: _value(keyword.value, tree) for keyword in call.keywords}
+            for call in self._study_calls()
+            if self._name(call) == "create_study"
+        ]
 
     def _read(self, path: Path) -> None:
         if path in self._trees:
@@ -193,20 +224,35 @@ def _executed(code: Iterable[ast.AST]) -> Iterator[ast.AST]:
             yield from _executed(ast.iter_child_nodes(node))
 
 
-def _calls(tree: ast.AST) -> list[ast.Call]:
-    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+def _value(expression: ast.expr, tree: ast.Module) -> ast.expr:
+    """For a variable that is set once and read once, what it is set to."""
+    if not isinstance(expression, ast.Name):
+        return expression
+    # Any other mention might change it: as a variable, a parameter or an import.
+    mentions = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Name | ast.arg | ast.alias)
+        and expression.id in (getattr(node, field) for field in node._fields)
+    ]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign) and set(mentions) == {expression, *node.targets}:
+            return node.value
+    return expression
 
 
-def _direction(create_study: ast.Call) -> Direction | None:
-    keywords = {keyword.arg: keyword.value for keyword in create_study.keywords}
-    given = keywords.get("direction") or keywords.get("directions")
+def _directions(arguments: dict[str | None, ast.expr]) -> tuple[Direction, ...] | None:
+    given = arguments.get("direction") or arguments.get("directions")
     if given is None:
         # A stored study keeps its own direction, and `**options` may hold any.
-        return None if keywords.keys() & {"load_if_exists", None} else "minimize"
-    written = _DIRECTION.fullmatch(ast.unparse(given).strip("[]"))
-    if not written:
-        return None
-    return "maximize" if written[1].lower() == "maximize" else "minimize"
+        return None if arguments.keys() & {"load_if_exists", None} else ("minimize",)
+    directions: list[Direction] = []
+    for item in given.elts if isinstance(given, ast.List | ast.Tuple) else [given]:
+        written = _DIRECTION.fullmatch(ast.unparse(item))
+        if not written:
+            return None
+        directions.append("maximize" if written[1].lower() == "maximize" else "minimize")
+    return tuple(directions)
 
 
 def _optimizes(optimize: ast.Call, function: str) -> bool:

@@ -1,3 +1,5 @@
+from datetime import datetime
+from datetime import timedelta
 from functools import partial
 import json
 import math
@@ -5,6 +7,7 @@ from pathlib import Path
 import shutil
 import subprocess
 import sys
+import threading
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -20,11 +23,13 @@ from optuna_llm import compare
 from optuna_llm import get_calls
 from optuna_llm.comparison import Comparison
 from optuna_llm.comparison.curves import confidence_band
+from optuna_llm.comparison.curves import hypervolume_so_far
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.errors import OptunaLLMWarning
 from tests.fakes import SAMPLERS
 from tests.fakes import line
 from tests.fakes import random_model
+from tests.provider import Provider
 
 compare = partial(compare, n_trials=4, n_seeds=2, show_progress_bar=False)
 
@@ -123,6 +128,10 @@ def test_classes_get_the_seed_and_the_model():
         ({"samplers": []}, ValueError, "nothing to compare"),
         ({"samplers": ["tpe"], "n_seeds": 0}, ValueError, "1 or more"),
         ({"samplers": ["tpe"], "direction": "max"}, ValueError, '"maximize"'),
+        ({"direction": "maximize", "directions": ["maximize"]}, ValueError, "not both"),
+        ({"timeout": 0}, ValueError, "positive number of seconds"),
+        ({"n_jobs": 0}, ValueError, "n_jobs must be 1 or more"),
+        ({"pruner": "median"}, TypeError, "HyperbandPruner"),
     ],
 )
 def test_bad_arguments_are_refused_before_any_study(storage, options, error, advice):
@@ -149,9 +158,175 @@ def test_a_missing_extra_is_named_before_any_study(storage, monkeypatch):
     assert not optuna.get_all_study_names(storage)
 
 
-def test_several_objectives_are_refused():
-    with pytest.raises(ValueError, match="returned 2 values"):
-        compare(lambda trial: (bowl(trial), 1.0), ["tpe"])
+def test_missing_directions_are_asked_for_and_do_not_spoil_the_name(storage):
+    run = partial(compare, lambda trial: (bowl(trial), 1.0), ["tpe"], storage=storage, name="a")
+    with pytest.raises(ValueError, match=r"returned 2 values.*directions="):
+        run()
+    assert row(run(directions=["minimize", "maximize"]), "tpe")["Failed"] == "0"
+
+
+def test_hypervolume_grows_with_the_front():
+    points = [[math.nan, math.nan], [1, 3], [2, 4], [3, 1], [9, 0], [0, 0]]
+    volumes = hypervolume_so_far(points, reference=[4, 4])
+    np.testing.assert_array_equal(volumes, [math.nan, 3, 3, 5, 5, 16])
+
+
+@pytest.mark.parametrize("scale", [1, 1e6])
+def test_several_objectives_are_compared_by_hypervolume_whatever_their_units(storage, scale):
+    def trade_off(trial):
+        x = trial.suggest_float("x", 0, 1)
+        trial.set_constraint("small", x - 0.9)
+        return x, scale * x
+
+    samplers = {
+        "spread": lambda seed: optuna.samplers.GridSampler({"x": [0, 0.4, 0.8, 1]}),
+        "narrow": lambda seed: Constant(0.4),
+        "infeasible": lambda seed: Constant(1),
+    }
+    result = compare(trade_off, samplers, directions=["minimize", "maximize"], storage=storage)
+    finals = {label: curves[0, -1] for label, curves in result.curves.items()}
+    assert finals == pytest.approx({"spread": 0.46 / 1.21, "narrow": 0.36 / 1.21, "infeasible": 0})
+    assert [row["Sampler"] for row in result.rows()] == ["spread", "narrow", "infeasible"]
+    assert row(result, "infeasible")["Hypervolume"] == "none in 2 of 2 seeds"
+    assert result.plot().layout.yaxis.title.text == "Hypervolume so far"
+    assert str(Comparison.load_all(storage)[0]) == str(result)
+
+
+def test_every_study_gets_the_pruner_also_when_it_is_resumed(storage):
+    def reporting(trial):
+        trial.report(trial.number % 2, step=0)
+        if trial.should_prune():
+            raise optuna.TrialPruned
+        return bowl(trial)
+
+    run = partial(compare, reporting, ["random"], storage=storage, name="a")
+    pruner = optuna.pruners.ThresholdPruner(upper=0.5)
+    assert row(run(pruner=pruner), "random")["Pruned"] == "4"
+    assert row(run(pruner=pruner, n_trials=6), "random")["Pruned"] == "6"
+    with pytest.raises(ValueError, match="with ThresholdPruner, not"):
+        run()
+
+
+@pytest.fixture
+def spend(monkeypatch):
+    """Moves the clock of Optuna's in-memory storage on by some seconds."""
+
+    class Clock(datetime):
+        time = datetime(2026, 1, 1)
+
+        @classmethod
+        def now(cls):
+            return cls.time
+
+    def spend(seconds):
+        Clock.time += timedelta(seconds=seconds)
+
+    monkeypatch.setattr("optuna.storages._in_memory.datetime", Clock)
+    return spend
+
+
+def test_a_time_budget_counts_what_ended_in_time_and_carries_over(storage, spend):
+    def slow(trial):
+        spend(trial.suggest_float("seconds", 1, 10))
+        return -trial.number
+
+    samplers = {"quick": lambda seed: Constant(2), "slow": lambda seed: Constant(4)}
+    run = partial(compare, slow, samplers, n_trials=None, storage=storage, name="a")
+    result = run(timeout=10)
+    quick, slow_row = result.rows()
+    assert (quick["Trials"], quick["Best"], quick["Match slow"]) == ("5", "-4 ± 0", "4 s")
+    assert (slow_row["Trials"], slow_row["Best"]) == ("2", "-1 ± 0")
+    assert result.caption == "10 s a study, lower is better"
+
+    spend(1000)
+    longer = run(timeout=20)
+    assert [len(seeds[0].trials) for seeds in longer.studies.values()] == [10, 5]
+    assert str(Comparison.load_all(storage)[0]) == str(longer)
+    assert str(run(timeout=10)) == str(result)
+    assert [row["Trials"] for row in run(timeout=20, n_trials=7).rows()] == ["7", "5"]
+    assert "No trial gave a value" in str(run(timeout=1))
+
+
+def test_a_broken_objective_does_not_spin_until_the_time_is_up():
+    with pytest.raises(RuntimeError, match=r"Every trial.*ZeroDivisionError.*test_compare\.py:"):
+        compare(lambda trial: 1 / 0, ["random"], n_trials=None, timeout=3600)
+
+
+def test_jobs_run_studies_at_once_with_the_same_result(sqlite):
+    barrier = threading.Barrier(2, timeout=60)
+
+    def meeting(trial):
+        barrier.wait()
+        return bowl(trial)
+
+    run = partial(compare, samplers=["guided", "random"], model=random_model, name="a", n_seeds=1)
+    assert str(run(meeting, n_jobs=2, storage=sqlite)) == str(run(bowl))
+
+
+def test_a_broken_objective_ends_every_job_and_leaves_no_failure_to_resume(storage):
+    run = partial(compare, samplers=["tpe", "random"], n_jobs=3, storage=storage, name="a")
+    with pytest.raises(RuntimeError, match="Every trial"):
+        run(lambda trial: 1 / 0)
+    assert [row["Failed"] for row in run(bowl).rows()] == ["0", "0"]
+
+
+@pytest.mark.parametrize("sampler", ["random", "guided"])
+def test_a_failed_trial_keeps_its_cause_without_credentials(sampler):
+    def failing(trial):
+        if trial.number == 1:
+            raise OSError("cannot reach postgresql://me:hunter2@db/x")
+        return bowl(trial)
+
+    with pytest.warns(OptunaLLMWarning) as caught:
+        study = compare(failing, [sampler], model=random_model).studies[sampler][0]
+    cause = "OSError: cannot reach postgresql://[redacted]@db/x"
+    assert [trial.user_attrs.get("llm:error") for trial in study.trials[:2]] == [None, cause]
+    assert cause in str(caught[0].message)
+
+
+def test_models_are_named_and_no_label_is_a_hash(storage):
+    def small(prompt, schema):
+        return random_model(prompt, schema)
+
+    run = partial(compare, bowl, ["guided", "random"], storage=storage, name="a", n_seeds=1)
+    assert run(model=small).caption.endswith("model small")
+    run(model=random_model)
+    run(model=small, task="A bowl.")
+    labels = {"guided (small)", "guided (random_model)", "guided (small)-2", "random"}
+    assert set(Comparison.load_all(storage)[0].studies) == labels
+
+
+@pytest.mark.parametrize("n_before_interruption", [5, 17, 23])
+def test_an_interrupted_longer_run_keeps_the_finished_seeds(storage, n_before_interruption):
+    run = partial(compare, samplers=["tpe", "random"], storage=storage, name="a", n_seeds=3)
+    finished = run(bowl)
+    calls = iter(range(n_before_interruption, -1, -1))
+
+    def interrupted(trial):
+        if next(calls) == 0:
+            raise KeyboardInterrupt
+        return bowl(trial)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(interrupted, n_trials=8)
+    (loaded,) = Comparison.load_all(storage)
+    assert loaded.rows() == finished.rows()
+    assert "Some studies ran further, and count up to 4 trials." in loaded.verdicts()
+
+
+def test_a_short_run_of_one_sampler_does_not_cut_the_others(storage):
+    together = compare(bowl, ["tpe", "random"], storage=storage, name="a", n_trials=20)
+    compare(bowl, {"brief": "random"}, storage=storage, name="a", n_trials=3)
+    (loaded,) = Comparison.load_all(storage)
+    assert loaded.rows() == together.rows()
+    assert "brief is left out, as it has not run 20 trials." in loaded.verdicts()
+
+
+@pytest.mark.parametrize("n_seeds", [1, 3])
+def test_bands_and_a_test_are_promised_only_with_enough_seeds(n_seeds):
+    result = compare(bowl, ["tpe", "random"], n_seeds=n_seeds)
+    text = str(result) + result.plot().layout.yaxis.title.text
+    assert {word in text for word in ("±", "t-test", "band")} == {n_seeds == 3}
 
 
 def test_a_second_run_pays_only_for_what_is_new(storage, capsys):
@@ -266,6 +441,7 @@ def test_comparisons_of_the_last_release_open_whole(released):
     assert (newer.name, newer.direction.name, newer.n_trials) == ("bowl", "MAXIMIZE", 2)
     assert [row["Best"] for row in older.rows()] == ["0.037801 ± 0.034"] * 2
     assert [row["Best"] for row in newer.rows()] == ["0.17238", "0.04", "0.04"]
+    assert list(newer.studies) == ["guided", "random", "guided-2"]
 
 
 def test_a_comparison_of_the_last_release_resumes_by_its_name(released, capsys):
@@ -309,6 +485,18 @@ def test_a_models_key_does_not_reach_the_storage(tmp_path):
     stored = (tmp_path / "runs.db").read_bytes()
     assert b"Known." in stored
     assert b"hunter2" not in stored
+
+
+@pytest.mark.parametrize("is_argument", [True, False])
+def test_a_gateways_key_reaches_it_and_not_the_storage(tmp_path, sqlite, monkeypatch, is_argument):
+    with Provider() as provider:
+        provider.key = "the-gateways-own"
+        monkeypatch.setenv("OPTUNA_LLM_API_KEY", "another-one" if is_argument else provider.key)
+        options = provider.options() | {"api_key": provider.key if is_argument else None}
+        result = compare(bowl, ["guided"], n_seeds=1, storage=sqlite, **options)
+    assert row(result, "guided")["Fallbacks"] == "0"
+    assert result.caption.endswith(options["model"])
+    assert provider.key.encode() not in (tmp_path / "studies.db").read_bytes()
 
 
 def test_only_finished_feasible_trials_set_the_best():
@@ -369,7 +557,7 @@ def test_a_loaded_comparison_counts_the_trials_that_all_samplers_have(storage):
     together = compare(bowl, ["tpe", "random"], storage=storage, name="a")
     compare(bowl, ["tpe"], storage=storage, name="a", n_trials=9)
     (loaded,) = Comparison.load_all(storage)
-    assert str(loaded) == str(together)
+    assert loaded.rows() == together.rows()
 
 
 def test_a_comparison_reads_each_studys_trials_once(storage, monkeypatch):
