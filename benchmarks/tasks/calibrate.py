@@ -60,7 +60,7 @@ def _evolve(objective: Measure, points: Array, losses: Array) -> Array:
 def _losses(objective: Measure, configurations: list[Configuration]) -> Array:
     results = [objective.source(objective.problem.active(c.__getitem__)) for c in configurations]
     values = [[metric.read(result) for metric in objective.metrics] for result in results]
-    return np.array(values) * objective.signs
+    return np.asarray(np.multiply(values, objective.signs))
 
 
 def main() -> None:

@@ -66,4 +66,4 @@ class Records:
 
     def _encode(self, configurations: list[Configuration]) -> Array:
         points = self._space.encode(configurations)
-        return np.nan_to_num(points, nan=-1).astype(np.float32)  # type: ignore[return-value]
+        return np.nan_to_num(points, nan=-1).astype(np.float32)

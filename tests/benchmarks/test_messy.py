@@ -72,12 +72,12 @@ def lost(run):
         conditions.WilcoxonPruning,
     ],
 )
-def test_a_condition_leaves_the_true_regret_as_it_is(run, kind):
+def test_a_condition_leaves_the_true_value_as_it_is(run, kind):
     result = run(kind(TASK), n_trials=12)
     kept = [(p, s) for p, s in zip(result.params, result.values, strict=True) if s is not None]
     assert len(result.values) == 12
     assert (len(kept) == 12) == (kind in (conditions.Noise, conditions.Batches))
-    assert [true for _, (_, true) in kept] == pytest.approx([2 - 2 * p["a"] for p, _ in kept])
+    assert [true for _, (_, true) in kept] == pytest.approx([10 * p["a"] for p, _ in kept])
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_added_parameters_keep_the_optimum(run, kind, best):
     assert MessyTask.of("messy", kind(TASK)).evaluate({"a": 1} | best) == pytest.approx(10)
     result = run(kind(TASK))
     for params, score in zip(result.params, result.values, strict=True):
-        assert score is None or score[1] >= 2 - 2 * params["a"] - 1e-9
+        assert score is None or score[1] <= 10 * params["a"] + 1e-9
 
 
 def test_luck_is_the_same_for_all_samplers_and_differs_by_seed(run):
@@ -111,7 +111,7 @@ def test_noise_hides_the_diagnostics_that_would_give_the_truth_away():
 
 
 def test_regret_is_that_of_the_trial_that_looks_best():
-    scores = [None, [0.5, 0.4], [0.6, 0.1], [0.2, 0.7]]
+    scores = [None, [7.5, 8], [7, 9.5], [9, 6.5]]
     assert MessyTask.of("noise", conditions.Noise(TASK)).regret(scores).tolist() == [
         2,
         0.4,
@@ -128,7 +128,7 @@ def test_a_moved_range_has_an_optimum_on_each_side_and_starts_afresh():
         ]
         least = min(condition.regret(condition(trial)) for trial in trials)
         assert least - condition.error(number) == pytest.approx(0, abs=1e-4)
-    regrets = MessyTask.of("moved", condition).regret([[0, 0]] * 25 + [[1, 1]])
+    regrets = MessyTask.of("moved", condition).regret([[10, 10]] * 25 + [[5, 5]])
     assert regrets[-2:].tolist() == [0, 1]
 
 

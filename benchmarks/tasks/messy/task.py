@@ -75,7 +75,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class MessyTask(Task):
-    """A trial's score is a pair of regrets: the one it shows, and its true one."""
+    """A trial's score is a pair of values: the one it shows, and its true one."""
 
     objective: Condition
 
@@ -103,8 +103,7 @@ class MessyTask(Task):
         value = super().score(trial)
         if not isinstance(value, float):
             return None
-        shown = self.objective.regret(value)
-        return [shown, shown - self.objective.error(trial.number)]
+        return [value, self.objective.worsen(value, -self.objective.error(trial.number))]
 
     def regret(self, scores: Sequence[Score]) -> Array:
         """The true regret of the trial that looks best so far. With noise, it can rise."""
@@ -112,8 +111,8 @@ class MessyTask(Task):
         for number, score in enumerate(scores):
             if number in (0, self.objective.restart):
                 best_shown, true = math.inf, MAX_REGRET
-            if isinstance(score, list) and score[0] < best_shown:
-                best_shown, true = score
+            if isinstance(score, list) and self.objective.regret(score[0]) < best_shown:
+                best_shown, true = map(self.objective.regret, score)
             regrets.append(min(true, self.max_regret))
         return np.array(regrets)
 
