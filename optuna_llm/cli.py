@@ -17,6 +17,10 @@ from optuna_llm.reporting.opening import open_existing
 from optuna_llm.reporting.opening import open_or_create
 from optuna_llm.reporting.report import render_report
 
+_GUARD_HINT = (
+    '\nWhat is set under `if __name__ == "__main__":` does not exist here. Move it above.'
+)
+
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = _Parser(prog="optuna-llm", description="Optuna samplers driven by a language model.")
@@ -32,7 +36,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             warnings.showwarning = _show_warning
             args.run(args)
     except (ValueError, ImportError, RuntimeError) as error:
-        raise SystemExit(f"optuna-llm: {error}") from error
+        hint = _GUARD_HINT if isinstance(error.__cause__, NameError) else ""
+        raise SystemExit(f"optuna-llm: {error}{hint}") from error
     except KeyboardInterrupt:
         raise SystemExit(130) from None
 

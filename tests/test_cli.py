@@ -172,6 +172,29 @@ def test_an_unclear_direction_is_asked_for(project, calls, capsys):
     assert "higher is better" in capsys.readouterr().out
 
 
+def test_an_unrelated_file_leaves_the_direction_alone(project, capsys):
+    (project / "other.py").write_text("import tuner\ncreate_study(direction='maximize')  # tune")
+    main(["compare", "tune.py:objective", *SHORT])
+    assert "lower is better" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        (
+            "def objective(t): return X\nif __name__ == '__main__': X = 1",
+            r"(?s)py:1.*Move it above",
+        ),
+        ("from .data import X", r"name it \w+\.tune:objective"),
+        ("\nobjective = (", r"SyntaxError: .*line 2"),
+    ],
+)
+def test_a_script_that_cannot_be_imported_as_it_is_gets_the_fix(project, code, advice):
+    (project / "tune.py").write_text(code)
+    with pytest.raises(SystemExit, match=advice):
+        main(["compare", "tune.py:objective", *SHORT])
+
+
 def test_several_directions_come_from_the_file_or_the_command(project, capsys):
     (project / "tune.py").write_text(
         "def objective(trial): return trial.suggest_float('x', 0, 1), trial.number\n"
@@ -191,7 +214,7 @@ def objective(trial):
     return 0
 
 if __name__ == "__main__":
-    pruner = {}
+    pruner: BasePruner = {}
     study = optuna.create_study(pruner=pruner)
 """
 

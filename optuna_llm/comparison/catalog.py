@@ -68,6 +68,7 @@ BASELINES: dict[str, SamplerFactory] = {
     "smac": _smac,
 }
 NAMES = (*LLM_SAMPLERS, *BASELINES)
+SINGLE_OBJECTIVE = ("cmaes", "smac")
 _MODULE_OF_EXTRA = {"cmaes": "cmaes", "gp": "torch", "smac": "smac"}
 
 

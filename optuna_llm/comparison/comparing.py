@@ -26,6 +26,8 @@ from optuna.study import StudyDirection
 from optuna.trial import TrialState
 from tqdm.auto import tqdm
 
+from optuna_llm.comparison.catalog import BASELINES
+from optuna_llm.comparison.catalog import SINGLE_OBJECTIVE
 from optuna_llm.comparison.catalog import Samplers
 from optuna_llm.comparison.catalog import SamplerSpec
 from optuna_llm.comparison.catalog import make_sampler
@@ -120,6 +122,9 @@ def compare(
             raise ValueError(f"{argument} must be 1 or more, but got {count}.")
     directions = read_directions(directions or direction or "minimize")
     specs = read_samplers(samplers, model=model, base_url=base_url, api_key=api_key, task=task)
+    for spec in specs:
+        if len(directions) > 1 and spec.factory in (BASELINES[n] for n in SINGLE_OBJECTIVE):
+            raise ValueError(f"{spec.label} takes one objective only. Leave it out.")
 
     backend = optuna.storages.get_storage(storage)
     comparisons = list_comparisons(backend)

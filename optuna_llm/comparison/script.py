@@ -12,6 +12,7 @@ from types import ModuleType
 from optuna_llm.comparison.running import Objective
 from optuna_llm.comparison.source import Source
 from optuna_llm.comparison.source import module_files
+from optuna_llm.study.failure import describe
 
 
 class Script:
@@ -56,7 +57,13 @@ class Script:
                 "If it needs arguments of its own, give them last, after --"
             ) from error
         except Exception as error:
-            message = f"Importing {self._location} raised {error!r}. Mend that first."
+            hint = "Mend that first."
+            if self._is_file and "relative import" in str(error):
+                package = self._path.parent.name
+                hint = (
+                    f"From the folder above, name it {package}.{self._path.stem}:{self.function}"
+                )
+            message = f"Importing {self._location} raised {describe(error)}. {hint}"
             raise ImportError(message) from error
         objective: Objective | None = getattr(module, self.function, None)
         if not callable(objective):

@@ -187,9 +187,10 @@ class Source:
 
     def _may_be_maximized_elsewhere(self) -> bool:
         """Whether a file that imports the script, or that it imports, speaks of maximizing."""
+        imports = re.compile(rf"^\s*(from|import)\b.*\b{re.escape(self._script.stem)}\b", re.M)
         for path in {*self._trees, *self._script.parent.glob("*.py"), *self._folder.glob("*.py")}:
             text = path.read_text(errors="replace") if path.is_file() else ""
-            is_related = path in self._trees or self._script.stem in text
+            is_related = path in self._trees or imports.search(text)
             if is_related and re.search(r"maximi[sz]|load_study", text, re.IGNORECASE):
                 return True
         return False
@@ -236,8 +237,10 @@ def _value(expression: ast.expr, tree: ast.Module) -> ast.expr:
         and expression.id in (getattr(node, field) for field in node._fields)
     ]
     for node in ast.walk(tree):
-        if isinstance(node, ast.Assign) and set(mentions) == {expression, *node.targets}:
-            return node.value
+        match node:
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                if set(mentions) == {expression, target}:
+                    return value
     return expression
 
 

@@ -592,6 +592,13 @@ def test_importing_loads_nothing_heavy():
 
 
 @pytest.mark.slow
+def test_cmaes_is_refused_several_objectives_before_any_study(storage):
+    with pytest.raises(ValueError, match="cmaes takes one objective"):
+        compare(bowl, ["tpe", "cmaes"], directions=["minimize"] * 2, storage=storage)
+    assert not optuna.get_all_study_names(storage)
+
+
+@pytest.mark.slow
 def test_cmaes_handles_integers_and_categories():
     def mixed(trial):
         wrong = trial.suggest_categorical("kind", ["a", "b", "c"]) != "b"
