@@ -37,10 +37,13 @@ def labels(name: str, distribution: CategoricalDistribution) -> list[Any]:
 
 
 def show(configuration: Mapping[str, Any], space: Mapping[str, Distribution]) -> str:
-    """A configuration as JSON for a prompt. ``quote`` would give away a secret choice."""
+    """A configuration as JSON, with exact numbers. ``quote`` would give away a secret choice."""
     pairs = []
     for name, value in configuration.items():
-        text = formatter(name, space[name])(value) if name in space else _show_other(name, value)
+        if isinstance(space.get(name), CategoricalDistribution):
+            text = formatter(name, space[name])(value)
+        else:
+            text = _show_other(name, value)
         pairs.append(f"{quote(name)}: {text}")
     return "{" + ", ".join(pairs) + "}"
 

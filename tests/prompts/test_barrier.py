@@ -139,12 +139,12 @@ def test_the_model_picks_a_secret_choice_by_its_stand_in_and_no_complaint_reveal
 
 def test_an_advisors_secret_choice_is_passed_on_as_its_stand_in():
     model = Script({"x": 9, "db": "sqlite"}, repeat=True)
-    advisor = Script({"x": 1, "db": "hidden choice 2"})
+    advisor = Script({"x": 1.2345678, "db": "hidden choice 2"})
     study = optuna.create_study(sampler=LLMGreedySampler(model=model, advisor=advisor))
     study.enqueue_trial({"x": 5, "db": "sqlite"})
     with pytest.warns(OptunaLLMWarning, match="adopts none"):
         study.optimize(pick, 2)
-    assert model.prompts[1].count('{"x": 1, "db": "hidden choice 2"}') == 2
+    assert model.prompts[1].count('{"x": 1.2345678, "db": "hidden choice 2"}') == 2
     assert "hunter" not in str(model.prompts)
 
 
