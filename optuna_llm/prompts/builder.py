@@ -38,6 +38,7 @@ class PromptBuilder:
     metric_names: Sequence[str] | None
     would_repeat: Callable[[Configuration | None, dict[str, Any] | None], bool]
     name: str = ""  # of the artifact, in a search for one
+    code: str = ""
 
     noun = "configuration"
     table_limit = 2400  # characters; numbers take a token for every two or so
@@ -56,7 +57,8 @@ class PromptBuilder:
         ]
         if any(trial.constraints for trial in self.snapshot.finished):
             lines.append("A trial counts only if it is feasible: every constraint at most 0.")
-        return "\n".join(filter(None, lines))
+        code = section("Code", self.code and f"```python\n{self.code}\n```")
+        return join("\n".join(filter(None, lines)), code)
 
     def subject(self) -> str:
         lines = []

@@ -1,7 +1,6 @@
 """Multi-Agent LLMs for Adaptive Acquisition in Bayesian Optimization (arXiv:2603.28959), 3.2."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -14,6 +13,7 @@ from optuna_llm.prompts.builder import join
 from optuna_llm.prompts.builder import section
 from optuna_llm.prompts.request import Request
 from optuna_llm.samplers.arguments import check_choice
+from optuna_llm.samplers.arguments import sampler_dataclass
 from optuna_llm.samplers.base import LLMSampler
 from optuna_llm.samplers.context import TrialContext
 from optuna_llm.space import Configuration
@@ -37,7 +37,7 @@ _WEIGH = "Weigh the criteria for the next trial, with weights that sum to 1."
 _GENERATE = f"Propose {_N_CANDIDATES} new configurations that maximize the weighted sum."
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@sampler_dataclass
 class LLMAcquisitionSampler(LLMSampler):
     """One agent weighs exploitation against exploration, and another proposes under its weights.
 

@@ -1,10 +1,11 @@
 """Simulated annealing: Greedy Is a Strong Default, section 2.3."""
 
-from dataclasses import dataclass
 import math
 from statistics import median
 
 from optuna_llm.samplers.arguments import check_count
+from optuna_llm.samplers.arguments import from_yaml
+from optuna_llm.samplers.arguments import sampler_dataclass
 from optuna_llm.samplers.climbing import ClimbingSampler
 from optuna_llm.samplers.context import TrialContext
 from optuna_llm.samplers.rounds import Climb
@@ -14,7 +15,7 @@ from optuna_llm.study.observation import Observation
 _TYPICAL_ACCEPTANCE = 0.85  # section 3.4
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@sampler_dataclass
 class LLMAnnealingSampler(ClimbingSampler):
     """Like :class:`LLMGreedySampler`, but a regression may be accepted too.
 
@@ -38,6 +39,8 @@ class LLMAnnealingSampler(ClimbingSampler):
     n_rounds: int = 10
 
     def __post_init__(self) -> None:
+        self.initial_temperature = from_yaml(self.initial_temperature)
+        self.cooling_rate = from_yaml(self.cooling_rate)
         temperature, rate = self.initial_temperature, self.cooling_rate
         if temperature is not None and not 0 < temperature < math.inf:
             raise ValueError(f"initial_temperature must be positive. Got {temperature!r}.")

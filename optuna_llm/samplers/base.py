@@ -1,11 +1,11 @@
 """The base that speaks Optuna's protocol, so that each sampler is only a policy."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from collections.abc import Collection
 from collections.abc import Mapping
 from collections.abc import Sequence
 import copy
-from dataclasses import dataclass
 from dataclasses import field
 from dataclasses import replace
 from functools import cached_property
@@ -32,14 +32,17 @@ from optuna_llm.llm.models import ModelLike
 from optuna_llm.llm.question import Model
 from optuna_llm.numeric.novelty import is_exhausted
 from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.code import read_code
 from optuna_llm.prompts.diagnostics import Diagnostics
 from optuna_llm.prompts.request import Request
 from optuna_llm.samplers import asking
 from optuna_llm.samplers import pickling
 from optuna_llm.samplers.arguments import OnError
+from optuna_llm.samplers.arguments import check_budget
 from optuna_llm.samplers.arguments import check_choice
 from optuna_llm.samplers.arguments import check_space
 from optuna_llm.samplers.arguments import check_text
+from optuna_llm.samplers.arguments import sampler_dataclass
 from optuna_llm.samplers.claiming import claim_configuration
 from optuna_llm.samplers.claiming import claim_value
 from optuna_llm.samplers.context import TrialContext
@@ -57,7 +60,7 @@ from optuna_llm.study.snapshot import Snapshot
 from optuna_llm.study.storage import TrialWriter
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@sampler_dataclass
 class LLMSampler(BaseSampler):
     """The base of all five samplers, which take these arguments.
 
@@ -75,16 +78,21 @@ class LLMSampler(BaseSampler):
         timeout: Seconds for one request to a hosted model or a function. The default is 120 for
             the former and none for the latter.
         task: What is being tuned, in your own words.
+        code: A function, or a list of functions, classes and paths, whose source the model may
+            read. Without it no code is sent.
         search_space: Distributions by name, which let the model choose trial 0. Without them,
             trial 0 is the centre of the space, and reveals it.
         diagnostics: The user attrs that the model may see. ``True`` shows all but test results
             and credentials, ``False`` none, and a list of names or ``fnmatch`` patterns exactly
             those, even if they name a test set.
-        budget: A cap on calls, tokens or dollars for the whole study.
+        budget: A cap on calls, tokens or dollars for the whole study, as a :class:`Budget` or a
+            dict of its arguments.
         on_error: What to do after a fault that may pass, such as an outage or two bad replies:
             ``"fallback"`` warns and lets the numeric search choose; ``"raise"`` raises
             :class:`ModelError`. A wrong key or name always raises :class:`ModelSetupError`.
         seed: Makes a study repeatable, if the model is deterministic.
+        constraints_func: Gives a finished trial's constraints, of which none may be above 0, as
+            for ``TPESampler``. From Optuna 5 on, ``trial.set_constraint`` does the same.
     """
 
     model: "ModelLike | None" = None
@@ -92,23 +100,23 @@ class LLMSampler(BaseSampler):
     api_key: str | SecretStr | None = None
     timeout: float | None = None
     task: str | None = None
-    search_space: Mapping[str, BaseDistribution] | None = None
+    code: object = None
+    search_space: Mapping[str, Any] | None = None
     diagnostics: bool | Collection[str] = True
     budget: Budget | None = None
     on_error: OnError = "fallback"
     seed: int | None = None
+    constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None
     _addresses: dict[str, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.budget, Budget | None):
-            raise TypeError(
-                f"budget takes a Budget, such as Budget(calls=20). Got {self.budget!r}."
-            )
+        self.budget = check_budget(self.budget)
         text = check_text("task", self.task or "")
         self.task = redact(text)
         if self.task != text:
             message = f"Part of `task` looks like a credential. The model will see: {self.task}"
             warnings.warn(message, OptunaLLMWarning, stacklevel=3)
+        self.code = read_code(self.code)
         self.search_space = check_space(self.search_space or {})
         check_choice("on_error", self.on_error, OnError)
         self.seed = secrets.randbits(64) if self.seed is None else int(self.seed) % 2**64
@@ -197,10 +205,13 @@ class LLMSampler(BaseSampler):
         state: TrialState,
         values: Sequence[float] | None,
     ) -> None:
+        writer = TrialWriter(study, trial)
         if state != TrialState.COMPLETE and (cause := find_cause()):
-            TrialWriter(study, trial).show(error=cause)
-            trial = copy.copy(trial)
-            trial.user_attrs = {**trial.user_attrs, records.ERROR_KEY: cause}
+            writer.show(error=cause)
+            trial = writer.read()
+        if self.constraints_func:
+            storage.write_constraints(self.constraints_func, study, trial, state)
+            trial = writer.read()
         if trial.params or records.read_record(trial):
             ended = copy.copy(trial)
             ended.state, ended.values = state, values
@@ -240,7 +251,12 @@ class LLMSampler(BaseSampler):
         names = storage.read_metric_names(context.study)
         task = self.task or ""
         return PromptBuilder(
-            context.snapshot, task, self._diagnostics, names, context.would_repeat
+            context.snapshot,
+            task,
+            self._diagnostics,
+            names,
+            context.would_repeat,
+            code=str(self.code),
         )
 
     def _ask(

@@ -1,7 +1,6 @@
 """Propose, evaluate, accept: the loop of Greedy Is a Strong Default (arXiv:2603.27415), 2.1."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from dataclasses import replace
 from typing import TYPE_CHECKING
 from typing import Any
@@ -19,6 +18,7 @@ from optuna_llm.prompts.builder import section
 from optuna_llm.prompts.request import Request
 from optuna_llm.samplers.arguments import OnPlateau
 from optuna_llm.samplers.arguments import check_choice
+from optuna_llm.samplers.arguments import sampler_dataclass
 from optuna_llm.samplers.asking import NO_ANSWER
 from optuna_llm.samplers.base import LLMSampler
 from optuna_llm.samplers.context import TrialContext
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@sampler_dataclass
 class ClimbingSampler(LLMSampler):
     """The model revises an incumbent, and a rule accepts or rejects the revision."""
 

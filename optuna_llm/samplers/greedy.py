@@ -1,7 +1,6 @@
 """Hill climbing and its variants: Greedy Is a Strong Default, sections 2.2, 2.4 and 3.4."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +14,7 @@ from optuna_llm.prompts.request import Request
 from optuna_llm.prompts.values import quote
 from optuna_llm.prompts.values import show
 from optuna_llm.samplers.arguments import check_text
+from optuna_llm.samplers.arguments import sampler_dataclass
 from optuna_llm.samplers.climbing import ClimbingSampler
 from optuna_llm.samplers.climbing import investigation
 from optuna_llm.samplers.context import TrialContext
@@ -28,7 +28,7 @@ from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@sampler_dataclass
 class LLMGreedySampler(ClimbingSampler):
     """The model revises the best trial from its diagnostics; only a strict gain is accepted.
 

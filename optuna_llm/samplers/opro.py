@@ -1,13 +1,12 @@
 """The history-only comparator: Greedy Is a Strong Default, section 3.4."""
 
-from dataclasses import dataclass
-
 from optuna_llm.prompts import fields
 from optuna_llm.prompts.builder import PromptBuilder
 from optuna_llm.prompts.builder import join
 from optuna_llm.prompts.builder import section
 from optuna_llm.prompts.request import Request
 from optuna_llm.samplers.arguments import check_count
+from optuna_llm.samplers.arguments import sampler_dataclass
 from optuna_llm.samplers.climbing import ClimbingSampler
 from optuna_llm.samplers.rounds import Climb
 from optuna_llm.samplers.rounds import Rules
@@ -15,7 +14,7 @@ from optuna_llm.samplers.rounds import Rules
 _N_SHOWN = 10
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@sampler_dataclass
 class OPROLiteSampler(ClimbingSampler):
     """The model sees the ten best configurations with their scores, and no diagnostics.
 

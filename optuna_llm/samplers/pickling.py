@@ -11,8 +11,8 @@ from dataclasses import fields
 from pkgutil import resolve_name
 from typing import Any
 
-from optuna_llm.llm.budget import Budget
 from optuna_llm.llm.chat_settings import ChatSettings
+from optuna_llm.prompts.code import Code
 from optuna_llm.samplers import old_pickles
 
 _MODELS = ("model", "advisor")
@@ -25,6 +25,7 @@ def reduce(sampler: Any) -> tuple[Any, ...]:
     state = {name: value for name, value in sampler.__getstate__().items() if name not in derived}
     if sampler.api_key:
         state = _without(sampler.api_key.get_secret_value(), state) | {"api_key": None}
+    state["code"] = str(sampler.code)
     if sampler.budget:
         state["budget"] = asdict(sampler.budget)
     for name in _MODELS:
@@ -45,8 +46,7 @@ def restore(sampler: Any, state: dict[str, Any]) -> None:
         make = field.default_factory
         setattr(sampler, field.name, field.default if make is MISSING else make())
     vars(sampler).update(state)
-    if sampler.budget:
-        sampler.budget = Budget(**sampler.budget)
+    sampler.code = Code(sampler.code or "")
     for name in _MODELS:
         if isinstance(state.get(name), dict):
             setattr(sampler, name, ChatSettings(**state[name]))

@@ -101,7 +101,10 @@ class Observation:
 
     @cached_property
     def constraints(self) -> dict[str, float]:
-        return self.trial.constraints
+        if hasattr(self.trial, "constraints"):
+            return self.trial.constraints
+        listed = self.trial.system_attrs.get("constraints") or ()  # Optuna 4
+        return {str(index): value for index, value in enumerate(listed)}
 
     @cached_property
     def violation(self) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 
 from optuna import Study
 from optuna.samplers import PartialFixedSampler
+from optuna.samplers._base import _process_constraints_after_trial
 from optuna.trial import FrozenTrial
 
 from optuna_llm.study import records
@@ -16,6 +17,8 @@ from optuna_llm.study.records import Call
 from optuna_llm.study.records import Record
 
 _METRIC_NAMES_KEY = "study:metric_names"
+
+write_constraints = _process_constraints_after_trial  # as TPESampler stores constraints_func's
 
 
 def read_trials(study: Study) -> list[FrozenTrial]:
@@ -64,6 +67,10 @@ class TrialWriter:
         self._storage = study._storage
         self._trial_id = trial._trial_id
         self._number = trial.number
+
+    def read(self) -> FrozenTrial:
+        """The trial with all that has been written to it."""
+        return self._storage.get_trial(self._trial_id)
 
     def write_record(self, record: Record) -> None:
         self._write(records.RECORD_KEY, records.wrap(record, self._number))

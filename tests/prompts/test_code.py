@@ -10,6 +10,8 @@ import pytest
 
 from optuna_llm.prompts.code import MAX_CODE
 from optuna_llm.prompts.code import read_code
+from tests.fakes import Script
+from tests.fakes import run
 
 
 def train(trial, epochs=7, data=None, password=None):
@@ -160,3 +162,13 @@ def test_ordinary_code_is_left_as_it_is():
 def test_what_cannot_be_read_is_refused_with_the_reason(code, message):
     with pytest.raises((TypeError, ValueError), match=message):
         read_code(code)
+
+
+def test_code_is_sent_only_when_given_and_travels_in_a_pickle(sampler_class):
+    assert "epochs" not in str(run(sampler_class(model=Script()), train, 4).sampler.model.prompts)
+    pickled = pickle.dumps(sampler_class(model=Script(), code=lambda trial: train(trial)))
+    assert b"optuna_llm.prompts" not in pickled
+    study = run(pickle.loads(pickled), train, 4)
+    for prompt in [study.sampler.preview(study), *study.sampler.model.prompts]:
+        assert "## Code" in prompt
+        assert "epochs=7" in prompt
