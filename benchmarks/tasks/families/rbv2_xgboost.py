@@ -2,32 +2,18 @@
 
 from pathlib import Path
 
-from optuna.distributions import FloatDistribution
-from optuna.distributions import IntDistribution
-
 from benchmarks.tasks.measured import Metric
 from benchmarks.tasks.measured import Problem
 from benchmarks.tasks.task import Task
 from benchmarks.tasks.task import split_by_instance
+from benchmarks.tasks.wide.learners import XGBOOST
 from benchmarks.tasks.yahpo import RELEASE
 from benchmarks.tasks.yahpo import Scenario
 
 SUITES = ("fast",)
 
 _INSTANCES = ("12", "16", "1501", "40499")  # OpenML data sets
-# The makers' bounds are powers of e, here rounded inwards.
-_SPACE = {
-    "nrounds": IntDistribution(7, 2981, log=True),
-    "eta": FloatDistribution(0.000912, 1, log=True),
-    "gamma": FloatDistribution(0.0000454, 7.389, log=True),
-    "lambda": FloatDistribution(0.000912, 1096, log=True),
-    "alpha": FloatDistribution(0.000912, 1096, log=True),
-    "subsample": FloatDistribution(0.1, 1),
-    "max_depth": IntDistribution(1, 15),
-    "min_child_weight": FloatDistribution(2.72, 148.4, log=True),
-    "colsample_bytree": FloatDistribution(0.01, 1),
-    "colsample_bylevel": FloatDistribution(0.01, 1),
-}
+_SPACE = {n: d for n, d in XGBOOST.items() if n not in ("booster", "rate_drop", "skip_drop")}
 _SCENARIO = Scenario(
     RELEASE,
     checksums={

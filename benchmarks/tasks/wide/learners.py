@@ -55,7 +55,7 @@ _RANGER: Distributions = {
     "num.random.splits": IntDistribution(1, 100),
 }
 _RANGER_CONDITIONS: Conditions = {"num.random.splits": ("splitrule", ("extratrees",))}
-_XGBOOST: Distributions = {
+XGBOOST: Distributions = {
     "booster": CategoricalDistribution(["gblinear", "gbtree", "dart"]),
     "nrounds": IntDistribution(7, 2981, log=True),
     "eta": FloatDistribution(0.000912, 1, log=True),
@@ -77,7 +77,7 @@ _XGBOOST_CONDITIONS: Conditions = {
     ),
     **dict.fromkeys(["rate_drop", "skip_drop"], ("booster", ("dart",))),
 }
-_IAML_XGBOOST: Distributions = _XGBOOST | {
+_IAML_XGBOOST: Distributions = XGBOOST | {
     "nrounds": IntDistribution(3, 2000, log=True),
     "eta": FloatDistribution(1e-4, 1, log=True),
     "gamma": FloatDistribution(1e-4, 7, log=True),
@@ -123,7 +123,7 @@ _SUPER, _SUPER_CONDITIONS = _choice_of(
     rpart=(_RPART, {}),
     ranger=(_RANGER, _RANGER_CONDITIONS),
     aknn=(_AKNN, {}),
-    xgboost=(_XGBOOST, _XGBOOST_CONDITIONS),
+    xgboost=(XGBOOST, _XGBOOST_CONDITIONS),
 )
 
 
