@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 ModelLike: TypeAlias = "str | LanguageModelLike | ModelFunction"
 
 DEFAULT_TIMEOUT = 120.0
+NO_MODEL = "none"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def in_full(model: "ModelLike | None") -> ModelLike:
     if model.startswith("local:"):
         path = Path(model.removeprefix("local:")).expanduser()
         return f"local:{path.resolve()}" if path.is_file() else model
-    return model.strip()
+    return NO_MODEL if model.strip().lower() == NO_MODEL else model.strip()
 
 
 def as_secret(api_key: str | SecretStr | None) -> SecretStr | None:
@@ -84,6 +85,8 @@ def connect(
     if server and (server.url or server.api_key):
         argument = "base_url" if server.url else "api_key"
         raise ValueError(f'{argument} needs the name of a model on a server: model="openai:NAME".')
+    if model == NO_MODEL:
+        return _MissingModel(NO_MODEL, 'With model="none" there is no model to ask.')
     if isinstance(model, str):
         return LocalModel(model.removeprefix("local:"))
     if isinstance(model, chat_settings.ChatSettings):
@@ -128,7 +131,7 @@ class _MissingModel:
 
 
 def _is_hosted_name(model: object) -> TypeGuard[str]:
-    return isinstance(model, str) and not model.startswith("local:")
+    return isinstance(model, str) and model != NO_MODEL and not model.startswith("local:")
 
 
 def _check_url(base_url: str) -> None:

@@ -61,6 +61,10 @@ class Reply:
 
 class Model(Protocol):
     @property
+    def name(self) -> str:
+        """For people to read. It holds no secret."""
+
+    @property
     def is_priced(self) -> bool:
         """Whether replies carry their cost."""
 

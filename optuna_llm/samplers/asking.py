@@ -1,10 +1,12 @@
 """Asking a model for one trial: within the budget, with a second try, and all on record."""
 
 from typing import Any
+import warnings
 
 from optuna_llm.credentials import redact
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
+from optuna_llm.errors import OptunaLLMWarning
 from optuna_llm.llm.budget import Budget
 from optuna_llm.llm.question import Model
 from optuna_llm.llm.question import Question
@@ -44,13 +46,13 @@ def ask(
     complaint = None
     for _ in range(_N_TRIES):
         question = request.question(int(context.rng.integers(2**31)), complaint)
-        _reserve(context, Call(question.prompt), budget)
+        _reserve(context, Call(question.prompt, model=model.name), budget)
         reply = _send(context, question, model)
         try:
             answer, complaint = request.read(reply), None
         except BadReply as error:
             complaint = redact(one_line(str(error)))
-        _store(context, _to_call(question, reply, complaint))
+        _store(context, _to_call(question, reply, complaint, model))
         if complaint is None:
             if not request.is_answered(answer):
                 raise NoAdvice("The model has no opinion on these parameters.")
@@ -78,6 +80,7 @@ def _reserve(context: TrialContext, call: Call, budget: Budget | None) -> None:
     if budget:
         others = [call for trial in context.snapshot.consultations for call in trial.calls]
         if not budget.covers([*others, *context.calls, call]):
+            _warn_if_unanswered(context.snapshot)
             raise NoAdvice(_BUDGET_SPENT)
     context.writer.write_call(len(context.calls), call)
     if budget:
@@ -87,13 +90,24 @@ def _reserve(context: TrialContext, call: Call, budget: Budget | None) -> None:
             raise NoAdvice(_BUDGET_SPENT)
 
 
+def _warn_if_unanswered(snapshot: Snapshot) -> None:
+    asked = snapshot.consultations
+    if asked and all(snapshot.is_lost(trial) for trial in asked):
+        warnings.warn(
+            f"The budget was spent on a call that never came back, in trial {asked[0].number}. "
+            "The study goes on without the model unless you raise the budget.",
+            OptunaLLMWarning,
+            stacklevel=2,
+        )
+
+
 def _send(context: TrialContext, question: Question, model: Model) -> Reply:
     if not context.calls:
         logger.info("Trial %d is asking the model.", context.snapshot.current.number)
     try:
         return model.answer(question)
     except ModelError as error:
-        _store(context, Call(question.prompt, error=str(error)))
+        _store(context, Call(question.prompt, error=str(error), model=model.name))
         raise
     except ModelSetupError:
         context.writer.write_call(len(context.calls), None)
@@ -107,7 +121,7 @@ def _store(context: TrialContext, call: Call) -> None:
     context.writer.show(**records.usage(context.calls))
 
 
-def _to_call(question: Question, reply: Reply, error: str | None) -> Call:
+def _to_call(question: Question, reply: Reply, error: str | None, model: Model) -> Call:
     return Call(
         prompt=reply.prompt or question.prompt,
         reply=reply.text[:MAX_REPLY],
@@ -115,4 +129,5 @@ def _to_call(question: Question, reply: Reply, error: str | None) -> Call:
         input_tokens=reply.input_tokens,
         output_tokens=reply.output_tokens,
         cost_usd=reply.cost_usd,
+        model=model.name,
     )

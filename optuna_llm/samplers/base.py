@@ -53,6 +53,7 @@ from optuna_llm.study import storage
 from optuna_llm.study.failure import find_cause
 from optuna_llm.study.history import History
 from optuna_llm.study.history import find
+from optuna_llm.study.history import observe
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.search_space import learn_space
@@ -70,8 +71,9 @@ class LLMSampler(BaseSampler):
     Args:
         model: ``"anthropic:..."``, ``"openai:..."`` or another LangChain provider string;
             ``"local:..."`` with a GGUF path or hub file; a LangChain chat model; or a function
-            ``(prompt, schema) -> str``. By default ``OPTUNA_LLM_MODEL`` if it is set, and else
-            the embedded model, with which nothing leaves the machine.
+            ``(prompt, schema) -> str``; or ``"none"``, for the numeric search alone. By default
+            ``OPTUNA_LLM_MODEL`` if it is set, and else the embedded model, with which nothing
+            leaves the machine.
         base_url: The address of an OpenAI-compatible or Anthropic-compatible server.
         api_key: The key for the named model or server; by default ``OPTUNA_LLM_API_KEY``. Without
             either, a provider's own variable is used, but for no other ``base_url``.
@@ -152,7 +154,7 @@ class LLMSampler(BaseSampler):
 
     def preview(self, study: Study) -> str:
         """Return the prompt that the model would get if it were asked now. Nothing is sent."""
-        trials = self._history.read(study)
+        trials = observe(study)
         if not (space := learn_space(self.search_space or {}, trials)):
             raise ValueError("No parameter is known yet. Run a trial or pass search_space.")
         upcoming = create_trial(state=TrialState.RUNNING)
@@ -265,6 +267,8 @@ class LLMSampler(BaseSampler):
         return asking.ask(context, request, model or self._model, self.budget)
 
     def _decide(self, context: TrialContext) -> Record:
+        if self.model == models.NO_MODEL:
+            return context.search()
         if not context.snapshot.artifact_names and is_exhausted(context.data):
             return replace(context.search(), rationale="Every configuration has been tried.")
         try:

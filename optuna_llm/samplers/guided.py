@@ -1,7 +1,6 @@
 """The recommended sampler: the model advises, and a numeric search checks and refines."""
 
 from dataclasses import replace
-from datetime import timedelta
 import math
 
 from optuna_llm.prompts import fields
@@ -18,7 +17,6 @@ from optuna_llm.study.snapshot import Snapshot
 _N_CONFIGURATIONS = 3
 _PATIENCE = 7  # trials without a gain, for a model whose every trial was the best
 _SHELF_LIFE = 6  # trials for which advice is kept in reserve
-_LONGEST_CALL = timedelta(minutes=10)
 
 _FIRST_REQUEST = (
     "Give three configurations, the most promising first. Draw on what is known to work for "
@@ -49,8 +47,13 @@ class LLMGuidedSampler(LLMSampler):
     """
 
     def _propose(self, context: TrialContext) -> Record:
-        snapshot, current = context.snapshot, context.snapshot.current
-        consultations = [t for t in snapshot.consultations if _counts_as_advice(t, current)]
+        snapshot = context.snapshot
+        # After an outage, or a worker's death in mid-call, the question is still open.
+        consultations = [
+            t
+            for t in snapshot.consultations
+            if (t.was_answered if t.record else not snapshot.is_lost(t))
+        ]
         if not consultations or _is_due(snapshot, consultations):
             answer = self._ask(context, self._request(self._prompts(context)))
             first, *reserve = answer["configurations"]
@@ -69,14 +72,6 @@ class LLMGuidedSampler(LLMSampler):
             _LATER_REQUEST if len(snapshot.finished) > _PATIENCE else _FIRST_REQUEST,
         )
         return Request(text, fields.configurations(prompts, _N_CONFIGURATIONS))
-
-
-def _counts_as_advice(trial: Observation, current: Observation) -> bool:
-    """After an outage, or a worker's death in mid-call, the question is still open."""
-    if trial.record:
-        return trial.was_answered
-    now, start = current.trial.datetime_start, trial.trial.datetime_start
-    return bool(not trial.is_finished and now and start and now - start < _LONGEST_CALL)
 
 
 def _is_due(snapshot: Snapshot, consultations: list[Observation]) -> bool:

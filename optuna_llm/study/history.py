@@ -6,6 +6,7 @@ from threading import Lock
 
 import numpy as np
 from optuna import Study
+from optuna.trial import FrozenTrial
 
 from optuna_llm.numeric.domain import Array
 from optuna_llm.space import Space
@@ -31,14 +32,19 @@ class History:
     def __init__(self) -> None:
         self._lock = Lock()
         self._last: tuple[object, list[Observation]] = None, []
+        self._inherited: tuple[object, int] = None, 0
         self._encoded: tuple[Space, list[Observation], Array] = Space({}), [], np.empty((0, 0))
 
     def read(self, study: Study) -> list[Observation]:
-        """Every trial as of now, in order."""
+        """Every trial as of now, in order. One of them must be running."""
         with self._lock:  # or an older reading could replace a newer one
             stored, (_, known) = storage.read_trials(study), self._last
             finished = {id(old.trial): old for old in known if old.is_finished}
-            trials = [finished.get(id(new)) or Observation.of(study, new) for new in stored]
+            n_inherited = self._count_inherited(study, stored)
+            trials = [
+                finished.get(id(new)) or Observation.of(study, new, new.number < n_inherited)
+                for new in stored
+            ]
             self._last = storage.identify(study), trials
             return trials
 
@@ -54,6 +60,13 @@ class History:
         if any(not t.is_finished and t.number != number for t in trials):
             return self.read(study)
         return self.read(study) if storage.has_trial(study, trials[-1].number + 1) else trials
+
+    def _count_inherited(self, study: Study, stored: list[FrozenTrial]) -> int:
+        # A deleted study's id may come back, but not with the same first trial.
+        key = storage.identify(study), stored[0].datetime_start
+        if key != self._inherited[0]:
+            self._inherited = key, storage.count_inherited(study, stored)
+        return self._inherited[1]
 
     def encode(self, space: Space, trials: list[Observation]) -> Array:
         """The trials' points. Those of the last call serve for as long as the two agree."""

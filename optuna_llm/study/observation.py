@@ -26,29 +26,32 @@ def sign(direction: StudyDirection) -> int:
 class Observation:
     """A stored trial, its records, and its result turned into losses: lower is always better."""
 
-    def __init__(self, trial: FrozenTrial, signs: Sequence[int]) -> None:
+    def __init__(
+        self, trial: FrozenTrial, signs: Sequence[int], is_inherited: bool = False
+    ) -> None:
         self.trial = trial
         self.number = trial.number
         self.params = trial.params
         self.distributions = trial.distributions
         self.state = trial.state
         self.signs = signs
+        self.is_inherited = is_inherited  # from another study, whose decisions and calls they were
         self.has_started = trial.state != TrialState.WAITING
         self.is_complete = trial.state == TrialState.COMPLETE
         self.has_failed = trial.state == TrialState.FAIL
         self.is_finished = trial.state.is_finished()
 
     @classmethod
-    def of(cls, study: Study, trial: FrozenTrial) -> Self:
-        return cls(trial, [sign(direction) for direction in study.directions])
+    def of(cls, study: Study, trial: FrozenTrial, is_inherited: bool = False) -> Self:
+        return cls(trial, [sign(direction) for direction in study.directions], is_inherited)
 
     @cached_property
     def record(self) -> records.Record | None:
-        return records.read_record(self.trial)
+        return None if self.is_inherited else records.read_record(self.trial)
 
     @cached_property
     def calls(self) -> list[records.Call]:
-        return records.get_calls(self.trial)
+        return [] if self.is_inherited else records.get_calls(self.trial)
 
     @cached_property
     def was_answered(self) -> bool:

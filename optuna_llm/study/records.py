@@ -77,6 +77,7 @@ class Call:
         input_tokens: As the provider counted them; ``None`` when unknown.
         output_tokens: Likewise, thinking included.
         cost_usd: An estimate from the provider's list prices; ``None`` when unknown.
+        model: The model's name; ``None`` in a study of format 1.
     """
 
     prompt: str
@@ -85,6 +86,7 @@ class Call:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    model: str | None = None
 
     @property
     def is_open(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +12,9 @@ from optuna_llm.numeric.results import Results
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
 from optuna_llm.study.observation import Observation
+
+_LONGEST_CALL = timedelta(minutes=10)
+_N_OVERTAKING = 2  # later trials that may finish while a call is taken to be under way
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,16 @@ class Snapshot:
     @cached_property
     def artifact_names(self) -> set[str]:
         return {name for t in (self.current, *self.finished[-5:]) for name in t.artifacts}
+
+    def is_lost(self, trial: Observation) -> bool:
+        """Whether a trial's call will not come back. Its worker may have been killed."""
+        if trial.record or not trial.calls:
+            return False
+        now, start = self.current.trial.datetime_start, trial.trial.datetime_start
+        is_overdue = bool(now and start and now - start > _LONGEST_CALL)
+        latest = self.finished[-_N_OVERTAKING:]
+        is_overtaken = sum(t.number > trial.number for t in latest) == _N_OVERTAKING
+        return trial.is_finished or is_overdue or is_overtaken
 
 
 def tabulate(trials: Sequence[Observation], n_objectives: int) -> Results:

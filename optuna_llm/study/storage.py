@@ -16,6 +16,7 @@ from optuna_llm.study import records
 from optuna_llm.study.records import Call
 from optuna_llm.study.records import Record
 
+_INHERITED_KEY = "llm:n_inherited"
 _METRIC_NAMES_KEY = "study:metric_names"
 
 write_constraints = _process_constraints_after_trial  # as TPESampler stores constraints_func's
@@ -44,6 +45,23 @@ def read_study_attrs(study: Study, *keys: str) -> dict[str, Any]:
     """Some system attrs. A database fetches them all, with every trial's note."""
     attrs = study._storage.get_study_system_attrs(study._study_id)
     return {key: attrs[key] for key in keys if key in attrs}
+
+
+def count_inherited(study: Study, trials: list[FrozenTrial]) -> int:
+    """How many leading trials came through ``add_trials``, with another study's calls on record.
+
+    It is settled when one of our samplers first runs a trial, and ``copy_study`` keeps it.
+    """
+    attrs = study._storage.get_study_system_attrs(study._study_id)
+    if _INHERITED_KEY in attrs:
+        return int(attrs[_INHERITED_KEY])
+    called = [trial for trial in trials if records.get_calls(trial)]
+    # Format 1 had no such count, but left its notes and its chart on the study that made a call.
+    is_format_1 = all(t.system_attrs[records.CALL_KEY.format(0)]["format"] == 1 for t in called)
+    are_own = is_format_1 and any(key.startswith("dashboard:") for key in attrs)
+    count = called[-1].number + 1 if called and not are_own else 0
+    study._storage.set_study_system_attr(study._study_id, _INHERITED_KEY, count)
+    return count
 
 
 def read_metric_names(study: Study) -> list[str] | None:

@@ -1,6 +1,7 @@
 """The embedded model: no key to get and no server to start."""
 
 from importlib.util import find_spec
+from pathlib import Path
 
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm.local import cache
@@ -38,6 +39,7 @@ class LocalModel:
                 "Linux with glibc, macOS 13 or later, and Windows on x64. Name a hosted model, "
                 'pass model="none", or build it with `pip install xllamacpp`.'
             )
+        self.name = name if name == DEFAULT_MODEL else Path(name).name
         self._weights = Weights(name)
         self._timeout = timeout
 
