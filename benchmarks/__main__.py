@@ -2,9 +2,15 @@
 
 import argparse
 from fnmatch import fnmatch
+from functools import partial
 import os
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+from benchmarks.advice import read_advice
+from benchmarks.advice import record_advice
+from benchmarks.exchange import run_in_rounds
 from benchmarks.figure import draw_curves
 from benchmarks.overhead import command as overhead
 from benchmarks.rows import Row
@@ -20,6 +26,7 @@ from benchmarks.tasks import load_suite
 from optuna_llm.cli import comma_separated
 from optuna_llm.cli import count
 from optuna_llm.comparison.catalog import NAMES
+from optuna_llm.comparison.running import quiet_optuna
 from optuna_llm.errors import ModelSetupError
 
 
@@ -47,9 +54,9 @@ def _parser() -> argparse.ArgumentParser:
         "--samplers",
         type=comma_separated,
         default="guided,tpe,random",
-        help=f"of {', '.join(NAMES)}, nsga; or controls: guided+none, guided+random, guided+bad, "
-        "guided+recorded (likewise for our others), acquisition+paper, and a baseline+recorded, "
-        "+defaults or +model (default: %(default)s)",
+        help=f"of {', '.join(NAMES)}, nsga. Ours take a variant: +scores (no diagnostics), +code, "
+        "acquisition+paper or +single; and then advice: +none, +random, +bad, +recorded or "
+        "+written. A baseline takes +recorded, +defaults or +model (default: %(default)s)",
     )
     add("--model", default=os.environ.get("OPTUNA_LLM_MODEL"), help="(default: the embedded one)")
     add("--base-url", help="the model's server")
@@ -61,6 +68,19 @@ def _parser() -> argparse.ArgumentParser:
     add("--redo", action="store_true", help="first discard these samplers' runs on these tasks")
     add = commands.add_parser("report", parents=[shared], help="run nothing").add_argument
     add("--samplers", type=comma_separated, help="the rows to show (default: all)")
+
+    asking = argparse.ArgumentParser(add_help=False, parents=[shared])
+    add = asking.add_argument
+    add("--exchange", type=Path, required=True, help="the folder for prompts.txt and replies.txt")
+    record = commands.add_parser("record", parents=[asking], help="get replies for +written rows")
+    record.set_defaults(execute=_record)
+    add = record.add_argument
+    add("--samplers", type=comma_separated, required=True, help="such as guided or guided+code")
+    add("--declare-space", action="store_true", help="give the samplers search_space")
+    add("--seed", type=int, default=0, help="(default: %(default)s)")
+    add("--trials", type=count, default=15, help="(default: %(default)s)")
+    advise = commands.add_parser("advise", parents=[asking], help="get guesses for +recorded rows")
+    advise.set_defaults(execute=_advise)
     overhead.define(commands.add_parser("overhead", help="time the package itself"))
     return parser
 
@@ -70,6 +90,23 @@ def _run_and_report(args: argparse.Namespace) -> None:
     if args.command == "run":
         _run(args, tasks)
     _report(args, tasks)
+
+
+def _record(args: argparse.Namespace) -> None:
+    tasks = _select(load_suite(args.suite, args.data_dir), args.tasks)
+    rows = [Row(f"{name}+written", declares_space=args.declare_space) for name in args.samplers]
+    jobs = [Job(row, task, args.seed, args.trials, args.out) for row in rows for task in tasks]
+    # Set for all, as a study that waits for a reply may see another undo its own settings.
+    with quiet_optuna(), threadpool_limits(1):
+        run_in_rounds([job.record for job in jobs], args.exchange)
+
+
+def _advise(args: argparse.Namespace) -> None:
+    """Ask about each space that advice.json lacks."""
+    tasks = _select(load_suite(args.suite, args.data_dir), args.tasks)
+    spaces = {task.family: task for task in tasks if task.family not in read_advice()}
+    with quiet_optuna():
+        run_in_rounds([partial(record_advice, task) for task in spaces.values()], args.exchange)
 
 
 def _select(tasks: list[Task], patterns: list[str]) -> list[Task]:

@@ -12,6 +12,11 @@ from optuna.distributions import CategoricalDistribution
 from optuna.samplers import BaseSampler
 
 from benchmarks.tasks import Task
+from optuna_llm import LLMGuidedSampler
+from optuna_llm.llm.function import ModelFunction
+from optuna_llm.prompts import values
+from optuna_llm.prompts.parsing import BadReply
+from optuna_llm.prompts.parsing import find_object
 from optuna_llm.space import Configuration
 from optuna_llm.space import Distribution
 from optuna_llm.space import Space
@@ -20,6 +25,8 @@ from optuna_llm.space import nearest
 from optuna_llm.study.records import read_record
 
 Adviser = Callable[[Task, Generator], list[Configuration]]
+
+RECORDED = Path(__file__).with_name("advice.json")
 
 _N_GUESSES = 3
 _N_DRAWS_FOR_BAD_ADVICE = 100
@@ -44,7 +51,7 @@ def default_advice(task: Task, rng: Generator) -> list[Configuration]:
 
 def recorded_advice(task: Task, rng: Generator) -> list[Configuration]:
     """What a frontier model once wrote for the task's family, moved into range."""
-    recorded = json.loads(Path(__file__).with_name("advice.json").read_text())
+    recorded = read_advice()
     if task.family not in recorded:
         raise ValueError(f"advice.json holds nothing for {task.name}; leave out +recorded rows.")
     space = Space(task.space)
@@ -52,6 +59,44 @@ def recorded_advice(task: Task, rng: Generator) -> list[Configuration]:
         # A guess leaves out the parameters of other branches.
         space.centre | {name: _closest(space[name], value) for name, value in guess.items()}
         for guess in recorded[task.family]
+    ]
+
+
+def read_advice() -> dict[str, Any]:
+    return dict(json.loads(RECORDED.read_text(encoding="utf-8")))
+
+
+def record_advice(task: Task, model: ModelFunction) -> None:
+    """Put the guided sampler's first question about a whole space, and keep the guesses."""
+    sampler = LLMGuidedSampler(model=model, task=task.description, search_space=task.space)
+    prompt = sampler.preview(optuna.create_study(directions=task.directions))
+    complaint = ""
+    while True:
+        try:
+            guesses = _read_guesses(model(prompt + complaint, {}), Space(task.space))
+            break
+        except BadReply as error:
+            complaint = f"\n\nYour last reply was rejected: {error}. Try again."
+    entries = []
+    for family, entry in (read_advice() | {task.family: guesses}).items():
+        one_guess_a_line = json.dumps(entry).replace("[{", "[\n    {").replace("}]", "}\n  ]")
+        entries.append(f'  "{family}": ' + one_guess_a_line.replace("}, {", "},\n    {"))
+    RECORDED.write_text("{\n" + ",\n".join(entries) + "\n}\n", encoding="utf-8")
+
+
+def _read_guesses(reply: str, space: Space) -> list[Configuration]:
+    """A guess may leave out the parameters of other branches, or give them as null."""
+    guesses = find_object(reply, "configurations").get("configurations")
+    if not isinstance(guesses, list) or [type(guess) for guess in guesses] != [dict] * _N_GUESSES:
+        raise BadReply(f'"configurations" must be a list of {_N_GUESSES} objects')
+    return [
+        {
+            name: values.read(name, space[name], guess[name])
+            for name in space
+            if name in guess
+            and (guess[name] is not None or None in getattr(space[name], "choices", ()))
+        }
+        for guess in guesses
     ]
 
 

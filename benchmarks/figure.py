@@ -27,6 +27,16 @@ _STYLES = {
     "smac": ("SMAC", "#E69F00"),
     "nsga": ("NSGA-II", "#000000"),
 }
+_VARIANTS = {
+    "none": "no advice",
+    "space": "space declared",
+    "defaults": "defaults first",
+    "written": "strong model",
+    "scores": "no diagnostics",
+    "code": "shown the code",
+    "paper": "two agents",
+    "single": "one agent",
+}
 
 
 def draw_curves(curves: dict[str, Array], title: str, path: Path) -> None:
@@ -62,5 +72,6 @@ def draw_curves(curves: dict[str, Array], title: str, path: Path) -> None:
 
 
 def _in_words(variant: str) -> str:
-    variant = variant.replace("+none", ", no advice").replace("+space", ", space declared")
+    for variant_name, words in _VARIANTS.items():
+        variant = variant.replace(f"+{variant_name}", f", {words}")
     return re.sub(r"\+(\w+)", r", \1 advice", variant).replace("@", ", ")

@@ -15,6 +15,7 @@ from benchmarks.tasks import Task
 from optuna_llm import Budget
 from optuna_llm.comparison.catalog import BASELINES
 from optuna_llm.comparison.catalog import sampler_factory
+from optuna_llm.llm.function import ModelFunction
 from optuna_llm.space import Configuration
 from optuna_llm.space import is_ordered
 
@@ -26,14 +27,19 @@ _SCRIPTED = {
     "recorded": advice.recorded_advice,
     "defaults": advice.default_advice,
 }
+# The second paper's forms, with the model and no numeric candidates: two agents, and one.
+_PAPER: dict[str, dict[str, Any]] = {
+    "paper": {"numeric_candidates": False},
+    "single": {"numeric_candidates": False, "single_agent": True},
+}
+_VARIANTS: dict[str, dict[str, Any]] = {"scores": {"diagnostics": False}, "code": {}, **_PAPER}
 
 
 @dataclass(frozen=True)
 class Row:
-    """Named `sampler` or `sampler+advice`.
+    """Named `sampler`, `sampler+advice`, `sampler+variant` or `sampler+variant+advice`.
 
     A baseline has the advice enqueued. Our samplers get it in place of their model's.
-    `acquisition+paper` is the paper's form, with the model and no numeric candidates.
     """
 
     name: str
@@ -44,12 +50,16 @@ class Row:
     def __post_init__(self) -> None:
         if self.sampler != _NSGA:
             sampler_factory(self.sampler)
+        variants = [
+            "",
+            *(v for v in _VARIANTS if v not in _PAPER or self.sampler == "acquisition"),
+        ]
+        sources = ["", *_SCRIPTED, "none", "written"]
         if self.is_baseline:
-            allowed = [*_SCRIPTED, "model"]
-        else:
-            allowed = [*_SCRIPTED, "none", *(["paper"] if self.sampler == "acquisition" else [])]
-        if self.advice and self.advice not in allowed:
-            choices = ", ".join(f"{self.sampler}+{source}" for source in allowed)
+            variants, sources = [""], ["", *_SCRIPTED, "model"]
+        names = ["+".join(filter(None, (self.sampler, v, s))) for v in variants for s in sources]
+        if self.name not in names:
+            choices = ", ".join(f"{self.sampler}+{word}" for word in sources + variants if word)
             raise ValueError(f"There is no row named {self.name!r}. Choose from {choices}.")
 
     @property
@@ -57,8 +67,12 @@ class Row:
         return self.name.partition("+")[0]
 
     @property
+    def variant(self) -> str:
+        return next((word for word in self.name.split("+")[1:] if word in _VARIANTS), "")
+
+    @property
     def advice(self) -> str:
-        return self.name.partition("+")[2]
+        return next((word for word in self.name.split("+")[1:] if word not in _VARIANTS), "")
 
     @property
     def is_baseline(self) -> bool:
@@ -68,12 +82,15 @@ class Row:
     def label(self) -> str:
         """The name with the options that matter to this row, fit to name a folder."""
         label = self.name + ("+space" if self.declares_space and not self.is_baseline else "")
-        asks_model = self.advice in (["model"] if self.is_baseline else ["", "paper"])
+        asks_model = self.advice == ("model" if self.is_baseline else "")
         if asks_model and self.model:
             label += "@" + re.sub(r"[^\w.]+", "-", self.model)
         return label
 
-    def make_sampler(self, task: Task, seed: int) -> BaseSampler:
+    def make_sampler(
+        self, task: Task, seed: int, writer: ModelFunction | None = None
+    ) -> BaseSampler:
+        """`writer` is the model of a `written` row."""
         if self.sampler == _NSGA:
             return NSGAIISampler(population_size=_NSGA_POPULATION, seed=seed)
         options: dict[str, Any] = {
@@ -82,14 +99,19 @@ class Row:
         }
         if self.advice == "none":
             options |= {"model": lambda prompt, schema: "", "budget": Budget(calls=0)}
+        elif self.advice == "written":
+            options["model"] = writer
         elif self.advice in _SCRIPTED:
             options["model"] = advice.scripted_model(_SCRIPTED[self.advice], task, seed)
             # Asked again, random and bad advice are drawn anew, but a recording has no more.
             options["budget"] = None if self.advice in ("random", "bad") else Budget(calls=1)
         else:
             options |= {"model": self.model, "base_url": self.base_url}
-        if self.advice == "paper":
-            options["numeric_candidates"] = False
+        options |= _VARIANTS.get(self.variant, {})
+        if self.variant == "code":
+            if task.code is None:
+                raise ValueError(f"{task.name} has no source to show; leave out +code rows.")
+            options["code"] = task.code
         return sampler_factory(self.sampler, **options)(seed=seed)
 
     def enqueue_advice(self, study: Study, task: Task, seed: int) -> None:

@@ -18,6 +18,8 @@ from optuna import Trial
 from optuna.trial import FrozenTrial
 from tqdm import tqdm
 
+from benchmarks.replay import Recording
+from benchmarks.replay import Replay
 from benchmarks.results import Run
 from benchmarks.results import n_trials_kept
 from benchmarks.results import run_path
@@ -25,6 +27,7 @@ from benchmarks.rows import Row
 from benchmarks.tasks import Task
 from benchmarks.tasks.task import Objective
 from optuna_llm.comparison.running import quiet_optuna
+from optuna_llm.llm.function import ModelFunction
 from optuna_llm.study.records import count_tokens
 from optuna_llm.study.records import get_calls
 from optuna_llm.study.records import spend
@@ -51,15 +54,30 @@ class Job:
         return n_trials_kept(self.path) >= self.n_trials
 
     def run(self) -> None:
+        is_written = self.row.advice == "written"
+        self._optimize(self._recording.replay(self.task.name) if is_written else None)
+
+    def record(self, writer: ModelFunction) -> None:
+        """Run a `written` row afresh on a live model, and keep its replies."""
+        self.path.unlink(missing_ok=True)
+        study = self._optimize(writer)
+        self._recording.add(self.task.name, study)
+
+    @property
+    def _recording(self) -> Recording:
+        return Recording(self.row.label.replace("+written", ""), self.seed)
+
+    def _optimize(self, writer: ModelFunction | None) -> Study:
         task = self.task.seeded(self.seed)
         by_index = self.row.is_baseline and task.grids_by_index
         stopwatch = _Stopwatch(task.ordinal_objective if by_index else task.objective)
+        objective = partial(writer.follow, stopwatch) if isinstance(writer, Replay) else stopwatch
         with quiet_optuna():
             study = optuna.create_study(
                 storage=self.storage,
                 study_name=self.study_name,
                 directions=task.directions,
-                sampler=self.row.make_sampler(task, self.seed),
+                sampler=self.row.make_sampler(task, self.seed, writer),
                 pruner=task.pruner(),
                 load_if_exists=True,
             )
@@ -69,11 +87,12 @@ class Job:
             stopwatch.start()
             n_left = self.n_trials - n_finished
             if task.batch_size > 1:
-                _optimize_in_batches(study, stopwatch, n_left, task.batch_size)
+                _optimize_in_batches(study, objective, stopwatch, n_left, task.batch_size)
             else:
-                study.optimize(stopwatch, n_left, catch=task.catch, callbacks=[stopwatch.lap])
+                study.optimize(objective, n_left, catch=task.catch, callbacks=[stopwatch.lap])
         if not self.is_kept():
             self._summarize(task, _finished_trials(study), stopwatch).save(self.path)
+        return study
 
     def _summarize(self, task: Task, trials: list[FrozenTrial], stopwatch: "_Stopwatch") -> Run:
         return Run(
@@ -160,12 +179,14 @@ class _Stopwatch:
             self._in_objective += sign * (time.process_time() - started)
 
 
-def _optimize_in_batches(study: Study, stopwatch: _Stopwatch, n_trials: int, size: int) -> None:
+def _optimize_in_batches(
+    study: Study, objective: Objective, stopwatch: _Stopwatch, n_trials: int, size: int
+) -> None:
     for first in range(0, n_trials, size):
         results = []
         for _ in range(min(size, n_trials - first)):
             trial = study.ask()
-            results.append((trial, stopwatch(trial)))
+            results.append((trial, objective(trial)))
             stopwatch.lap(study, trial)
         for trial, values in results:
             study.tell(trial, values)

@@ -23,7 +23,8 @@ and ± the 95% interval over seeds. "Match" is the trials until the mean regret 
 (the better one, of two) has at {n}. "ms" is CPU time a trial over the first {n}, less the
 objective's and the model's. Tokens are a study's. A row named `sampler+advice` is a control:
 `recorded` is advice.json, `defaults` are the library's own, `random` and `bad` are scripted, and a
-baseline has the advice enqueued.
+baseline has the advice enqueued. `written` rows replay a strong model's replies: `scores` without
+diagnostics, `code` with the source, `paper` with two agents and `single` with one.
 """
 
 

@@ -60,7 +60,7 @@ class Run:
             study = self._optimize(storage, objective, recording.Exchange(out / self.stem))
             recording.save(study, self.replies)
         elif self.row.asks_model and self.model == "replay":
-            replay = recording.Replay(self.replies)
+            replay = recording.load(self.replies)
             study = self._optimize(storage, partial(replay.follow, objective), replay)
             replay.check_end(study)
         else:

@@ -1,4 +1,7 @@
 import json
+import re
+from threading import Thread
+import time
 
 import optuna
 import pytest
@@ -159,3 +162,76 @@ def test_controls_run_on_a_conditional_space(tmp_path):
     assert with_defaults["params"][0]["gb_n_estimators"] == 100
     assert "model" in misled["sources"]
     assert "fallback" not in misled["sources"]
+
+
+def converse(arguments, folder, answer):
+    """Runs a command while `answer` replies to its prompts, and gives each round's prompts."""
+    from benchmarks.__main__ import main
+
+    rounds = []
+    arguments = [*arguments.split(), "--exchange", str(folder)]
+    command = Thread(target=main, args=[arguments], daemon=True)
+    command.start()
+    while command.is_alive():
+        if (folder / "replies.txt").exists() or not (folder / "prompts.txt").exists():
+            time.sleep(0.01)
+            continue
+        _, *parts = re.split(r"===== (\d+) =====\n", (folder / "prompts.txt").read_text())
+        rounds.append(dict(zip(parts[::2], parts[1::2], strict=True)))
+        lines = [f"{number} {answer(prompt)}" for number, prompt in rounds[-1].items()]
+        (folder / "draft").write_text("\n".join(lines[:1] if len(rounds) == 1 else lines))
+        (folder / "draft").rename(folder / "replies.txt")
+    assert (folder / "done").exists()
+    return rounds
+
+
+@pytest.mark.parametrize("row", ["guided", "greedy+scores", "acquisition+single"])
+def test_recorded_replies_replay_under_another_numeric_search(row, tmp_path, monkeypatch):
+    from benchmarks import advice
+    from benchmarks import replay
+    from benchmarks.__main__ import main
+    from benchmarks.tasks import load_suite
+
+    task = next(task for task in load_suite("sklearn") if task.family == "learners")
+    rng = advice.advice_rng(task, seed=0)
+
+    def answer(prompt):
+        guesses = [g | {"gb_n_estimators": 10} for g in advice.random_advice(task, rng)]
+        weights = dict.fromkeys(
+            ["exploitation", "informativeness", "diversity", "representativeness"], 1
+        )
+        reply = {"weights": weights, "configuration": guesses[0], "configurations": guesses}
+        return json.dumps(reply)
+
+    monkeypatch.setattr(replay, "FOLDER", tmp_path)
+    shared = "--suite sklearn --tasks learners --trials 6"
+    rounds = converse(f"record {shared} --samplers {row} --out {tmp_path}/a", tmp_path, answer)
+    assert len(rounds[0]) == 2
+    assert list(rounds[0])[1] in rounds[1]  # it got no reply at first
+    assert "prices" not in str(rounds)
+
+    (tmp_path / f"{row}-1.json.gz").write_bytes((tmp_path / f"{row}-0.json.gz").read_bytes())
+    main(f"run {shared} --samplers {row}+written --out {tmp_path}/b --seeds 2 --jobs 1".split())
+    live, replayed = (
+        json.loads((tmp_path / out / f"{row}+written/learners/prices/{seed}.json").read_text())
+        for out, seed in (("a", 0), ("b", 1))
+    )
+    assert "model" in live["sources"]
+    assert (live["params"], live["values"]) == (replayed["params"], replayed["values"])
+
+
+def test_first_guesses_may_leave_out_other_branches(tmp_path, monkeypatch):
+    from benchmarks import advice
+    from benchmarks.__main__ import main
+
+    monkeypatch.setattr(advice, "RECORDED", tmp_path / "advice.json")
+    advice.RECORDED.write_text("{}")
+    guesses = [{"regressor": "knn", "knn_n_neighbors": k, "svr_c": None} for k in (3, 9, 100)]
+    replies = iter(["No idea.", json.dumps({"configurations": guesses})])
+    shared = f"--suite sklearn --tasks learners --out {tmp_path}"
+    rounds = converse(f"advise {shared}", tmp_path, lambda prompt: next(replies))
+    assert "rejected" in rounds[1]["2"]
+
+    main(f"run {shared} --samplers tpe+recorded --seeds 1 --trials 3 --jobs 1".split())
+    run = json.loads((tmp_path / "tpe+recorded/learners/prices/0.json").read_text())
+    assert [params["knn_n_neighbors"] for params in run["params"]] == [3, 9, 100]

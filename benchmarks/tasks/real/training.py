@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from functools import partial
 import json
 from pathlib import Path
 import time
@@ -39,11 +40,11 @@ class Training:
             warnings.catch_warnings(action="ignore"),
             _thread_pools(self.objective).limit(limits=1),
         ):
-            started = time.process_time()
+            timed = _Timed(trial)
             try:
-                return self.objective(trial, data)
+                return self.objective(timed, data)
             finally:
-                trial.set_user_attr("seconds", round(time.process_time() - started, 3))
+                trial.set_user_attr("seconds", round(time.process_time() - timed.started, 3))
 
     @property
     def optimum(self) -> float:
@@ -52,6 +53,23 @@ class Training:
     @property
     def median(self) -> float:
         return float(_read_references()[self.name]["median"])
+
+
+class _Timed:
+    """A trial whose clock starts after the last suggestion, to leave out the sampler's time."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self.started = time.process_time()
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._trial, name)
+        return partial(self._suggest, member) if name.startswith("suggest_") else member
+
+    def _suggest(self, suggest: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        value = suggest(*args, **kwargs)
+        self.started = time.process_time()
+        return value
 
 
 def training_tasks(
