@@ -90,6 +90,8 @@ def commands(text, *languages):
 
 def pages_with_examples():
     for page, text in PAGES.items():
+        if page == "docs/frameworks.md":  # test_frameworks.py runs each recipe apart.
+            continue
         code = "".join(blocks(text, "python", "py"))
         if code or commands(text, "sh", "console"):
             yield pytest.param(page, False, id=page)
