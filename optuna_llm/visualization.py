@@ -19,7 +19,8 @@ def plot_proposals(study: Study, *, objective: int = 0) -> "Figure":
     """Plot each trial's value, coloured by who proposed it.
 
     A ring marks an accepted trial or, for a sampler without an acceptance rule, a new best.
-    Failed, pruned and infeasible trials are crosses in a strip underneath.
+    With several objectives it marks the Pareto front. Failed, pruned and infeasible trials are
+    crosses in a strip underneath, and so are results too bad for the scale.
 
     Example:
         .. code-block:: python
@@ -30,7 +31,7 @@ def plot_proposals(study: Study, *, objective: int = 0) -> "Figure":
         study: A study of any sampler.
         objective: Which of several objectives to plot, counting from 0.
     """
-    names = charts.value_names(study)
+    names = charts.objective_names(study)
     if objective not in range(len(names)):
         raise ValueError(f"objective must be from 0 to {len(names) - 1}. Got {objective!r}.")
     return _figure(charts.proposals(observe(study), names[objective], objective))

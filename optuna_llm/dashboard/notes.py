@@ -4,26 +4,30 @@ from collections.abc import Iterator
 import difflib
 from itertools import islice
 import json
+import math
 import re
 import textwrap
 from typing import Any
+
+import numpy as np
 
 from optuna_llm.study.observation import Observation
 
 _WIDTH = 80
 _MAX_LENGTH = 3000
-_UNUSED = "(unused)"
+_UNUSED = object()
 
 
 def note(trial: Observation, incumbent: Observation | None) -> str:
-    """The model's rationale, and what it changed from the incumbent."""
+    """The model's rationale or the cause of a fallback, and what changed from the incumbent."""
     rationale = (trial.record and trial.record.rationale) or "The model gave no reason."
     heading = "**Proposed**"
     if incumbent:
         outcome = f"{incumbent.result()} → {trial.result()}"
         heading = f"**Changed from trial {incumbent.number}** (result: {outcome})"
     changed = "\n".join(map(_wrap_change, changes(trial, incumbent))) or "Nothing."
-    parts = ["**Why**", _verbatim(textwrap.fill(rationale, _WIDTH)), heading]
+    why = "**Why the model did not choose**" if trial.source == "fallback" else "**Why**"
+    parts = [why, _verbatim(textwrap.fill(rationale, _WIDTH)), heading]
     return "\n\n".join([*parts, _verbatim(changed, "diff")])
 
 
@@ -38,6 +42,15 @@ def changes(trial: Observation, incumbent: Observation | None) -> list[str]:
     return lines
 
 
+def literal(value: Any) -> str:
+    """Python code for exactly this value."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    return repr(value)
+
+
 def _param_changes(trial: Observation, incumbent: Observation | None) -> Iterator[str]:
     if incumbent is None:
         yield from (f"{name}: {_show(value)}" for name, value in trial.params.items())
@@ -46,8 +59,8 @@ def _param_changes(trial: Observation, incumbent: Observation | None) -> Iterato
     # A trial that ended early may just not have reached its other parameters.
     for name in new | old if trial.is_complete else new:
         before, after = old.get(name, _UNUSED), new.get(name, _UNUSED)
-        if repr(before) != repr(after):  # NaN can be a category, and differs from itself.
-            show = repr if _show(before) == _show(after) else _show
+        if literal(before) != literal(after):  # NaN can be a category, and differs from itself.
+            show = literal if _show(before) == _show(after) else _show
             yield f"{name}: {show(before)} → {show(after)}"
 
 
@@ -58,7 +71,15 @@ def _diff(old: list[str], new: list[str]) -> list[str]:
 
 
 def _show(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    """A value as Python writes it. A long float is rounded, but never to a whole number."""
+    if value is _UNUSED:
+        return "(unused)"
+    if isinstance(value, float) and len(literal(value)) > 8:
+        for digits in range(4, 17):
+            rounded = float(f"{value:.{digits}g}")
+            if not rounded.is_integer():
+                return literal(rounded)
+    return literal(value)
 
 
 def _json_lines(artifact: Any) -> list[str]:

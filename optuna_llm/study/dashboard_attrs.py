@@ -16,7 +16,7 @@ from optuna_llm.study.storage import read_study_attrs
 
 _NOTE_KEY = "dashboard:{}:note_str:0"
 _NOTE_VERSION_KEY = "dashboard:{}:note_ver"
-_CHART_KEY = "dashboard:plot_data:optuna-llm:0"
+_CHART_KEY = "dashboard:plot_data:{}:0"
 _LOGGED_KEY = "llm:logged"
 
 
@@ -29,9 +29,9 @@ def prepend_note(study: Study, trial: FrozenTrial, markdown: str) -> None:
     storage.set_study_system_attr(study_id, version_key, attrs.get(version_key, 0) + 1)
 
 
-def write_chart(study: Study, chart: dict[str, Any]) -> None:
+def write_chart(study: Study, chart_id: str, chart: dict[str, Any]) -> None:
     text = json.dumps(chart, separators=(",", ":"))
-    study._storage.set_study_system_attr(study._study_id, _CHART_KEY, text)
+    study._storage.set_study_system_attr(study._study_id, _CHART_KEY.format(chart_id), text)
 
 
 def read_logged(study: Study) -> list[str]:

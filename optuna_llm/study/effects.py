@@ -7,6 +7,7 @@ do not. So where the best trials lie says little, and a regression has to tell t
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 import math
 
 import numpy as np
@@ -22,6 +23,7 @@ _MAX_CHOICES = 12  # of one parameter; the rarer ones count as one
 _WARPS = (0.1, 1.0, 100.0)  # from nearly a logarithm to nearly none
 _PENALTIES = np.logspace(-3, 2, 11)
 _MIN_EVIDENCE = 2.0  # the log Bayes factor against results that are mere noise
+_OUTLIER_GAP = 5
 _NEAR_END = 0.9
 
 
@@ -109,8 +111,7 @@ def _centre(columns: Array, present: np.ndarray) -> Array:
 def _regress(features: Array, losses: Array) -> _Fit:
     """Ridge regression, with the penalty and the warp of the losses that are most likely."""
     n_free = len(losses) - 1
-    regrets = losses / 2 - losses.min() / 2  # halved, so that the gap of any two floats is finite
-    regrets /= max(np.quantile(regrets, 0.75), 1e-12 * regrets.max())
+    regrets = _regrets(losses)
     eigenvalues, basis = np.linalg.eigh(features.T @ features)
     eigenvalues = eigenvalues.clip(0)
 
@@ -137,6 +138,18 @@ def _regress(features: Array, losses: Array) -> _Fit:
         covariance=noise * (basis / precisions) @ basis.T,
         explained=float(1 - left),
     )
+
+
+def _regrets(losses: Array) -> Array:
+    """How far each loss is from the best, where three quarters are within 1."""
+    regrets = losses / 2 - losses.min() / 2  # halved, so that the gap of any two floats is finite
+    # A few trials that blew up would be blamed on whatever value only they had.
+    worst = np.sort(regrets)[-(len(regrets) // 10 + 2) :]
+    for below, above in pairwise(worst):
+        if 0 < below < above / _OUTLIER_GAP:
+            regrets = regrets.clip(max=below)
+            break
+    return np.asarray(regrets / max(np.quantile(regrets, 0.75), 1e-12 * regrets.max()))
 
 
 def _gains(weights: Array, covariance: Array) -> tuple[float, float]:

@@ -21,6 +21,7 @@ import pytest
 from optuna_llm import LLMAcquisitionSampler
 from optuna_llm import LLMGreedySampler
 from optuna_llm import LLMGuidedSampler
+from optuna_llm import OptunaLLMWarning
 from optuna_llm import compare
 from optuna_llm import suggest_artifact
 from optuna_llm.dashboard import publishing
@@ -66,9 +67,9 @@ def notes(study):
     return [get_note_from_system_attrs(attrs(study), t._trial_id)["body"] for t in study.trials]
 
 
-def chart(study):
+def chart(study, chart_id="optuna-llm"):
     """Parsed as a browser would, which knows neither NaN nor Infinity."""
-    (text,) = get_plotly_graph_objects(attrs(study)).values()
+    text = get_plotly_graph_objects(attrs(study))[chart_id]
     return json.loads(text, parse_constant=pytest.fail)
 
 
@@ -87,14 +88,14 @@ def test_only_the_models_trials_get_a_note_with_reason_and_changes(journal):
     assert centre == ""
     assert "Go lower." in advised
     assert "**Changed from trial 0** (result: 51 → 21)" in advised
-    assert "x: 50 → 20" in advised
+    assert "x: 50.0 → 20.0" in advised
     assert "same" not in advised
 
 
 def test_a_note_lists_the_parameters_when_there_is_no_incumbent():
     space = {"x": optuna.distributions.FloatDistribution(0, 100)}
     (note,) = notes(run(LLMGreedySampler(model=Script(*xs(7)), search_space=space), line, 1))
-    assert "x: 7\n" in note
+    assert "x: 7.0\n" in note
 
 
 def test_a_small_change_is_shown_with_the_digits_that_tell_it():
@@ -102,6 +103,20 @@ def test_a_small_change_is_shown_with_the_digits_that_tell_it():
         return trial.suggest_float("x", 1000, 1000.25)
 
     assert "1000.125 → 1000.2" in notes(run(greedy(*xs(1000.2)), objective, 2))[1]
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [(1.0, "1.0"), (0.99996, "0.99996"), (0.9999612345, "0.99996"), (0.123456789, "0.1235")],
+)
+def test_rounding_never_makes_a_whole_number_of_a_value(value, shown):
+    assert f"x: 50.0 → {shown}\n" in notes(run(greedy(*xs(value)), line, 2))[1]
+
+
+def test_a_fallbacks_note_gives_the_cause():
+    with pytest.warns(OptunaLLMWarning):
+        study = run(greedy("No.", "No."), line, 2)
+    assert "rejected twice" in notes(study)[1]
 
 
 def revise_rules(before, after):
@@ -147,7 +162,7 @@ def test_a_persons_notes_survive(journal):
 
     assert get_note(study) == "About the study."
     assert notes(study)[1] == "Edited."
-    assert "x: 40 → 30" in notes(study)[2]
+    assert "x: 40.0 → 30.0" in notes(study)[2]
     assert notes(study)[2].endswith(long_note)
     # An editor that was open on version 1 is told of the change instead of overwriting it.
     assert get_note_from_system_attrs(attrs(study), study.trials[2]._trial_id)["version"] == 2
@@ -187,11 +202,12 @@ def test_trials_without_a_usable_value_are_named_and_never_best(journal):
     assert points(figure, "best so far") == {0: 50, 4: 50}
 
 
-def test_the_acquisition_samplers_chart_is_its_weights(journal):
+def test_the_acquisition_samplers_weights_are_a_second_chart(journal):
     model = Script(weights={"exploitation": 0.75, "diversity": 0.25})
     sampler = LLMAcquisitionSampler(model=model, criteria=["exploitation", "diversity"], seed=0)
     study = run(sampler, bowl, 5, storage=journal)
-    for figure in chart(study), plot_weights(study):
+    assert chart(study)["layout"]["title"]["text"].startswith("Who proposed")
+    for figure in chart(study, "optuna-llm-weights"), plot_weights(study):
         assert points(figure, "exploitation") == {3: 0.75, 4: 0.75}
         assert points(figure, "diversity") == {3: 0.25, 4: 0.25}
 
@@ -208,7 +224,7 @@ def test_hyperband_and_metric_names(journal):
         study.set_metric_names(["<b>loss</b>"])
     study.optimize(objective, n_trials=5)
     assert list(points(chart(study), "model")) == [1, 2, 3, 4]
-    assert plot_proposals(study).layout.yaxis.title.text == "&lt;b&gt;loss&lt;/b&gt;"
+    assert plot_proposals(study).layout.yaxis.title.text.startswith("&lt;b&gt;loss&lt;/b&gt;")
     assert all(notes(study)[1:])
 
 
@@ -226,7 +242,7 @@ def long_study(n_trials):
     return study
 
 
-def test_a_long_study_has_a_small_chart_that_is_seldom_written(monkeypatch):
+def test_a_long_study_has_a_small_chart():
     study = long_study(5000)
     trials = observe(study)
     for n_trials in (500, 5000):
@@ -236,10 +252,35 @@ def test_a_long_study_has_a_small_chart_that_is_seldom_written(monkeypatch):
     assert list(points(chart(study), "model")) == [0, 1000, 2000, 3000, 4000]
     assert points(chart(study), "best so far")[4999] == study.best_value
 
-    monkeypatch.setattr(dashboard_attrs, "is_in_memory", lambda study: False)
-    due = [n for n in range(1, 5001) if publishing._is_chart_due(study, n)]
-    assert due[:100] == list(range(1, 101))
-    assert len(due) < 250
+
+def test_a_long_studys_chart_has_the_best_trial_and_says_where_it_ends(journal):
+    study = optuna.create_study(sampler=greedy(*xs(9, 60, 5, 70, *range(71, 77))), storage=journal)
+    space = {"x": optuna.distributions.FloatDistribution(0, 100)}
+    study.add_trials([create_trial(params={"x": 50}, distributions=space, value=50)] * 100)
+    study.optimize(line, n_trials=9)
+    assert points(chart(study), "model") == {100: 9, 101: 60, 102: 5}
+    assert chart(study)["layout"]["title"]["text"].endswith("up to trial 102")
+    study.optimize(line, n_trials=1)
+    assert chart(study)["layout"]["title"]["text"].endswith("up to trial 109")
+
+
+def history_of(*values, direction="minimize"):
+    study = optuna.create_study(direction=direction)
+    study.add_trials([create_trial(value=value) for value in values])
+    return plot_proposals(study)
+
+
+def test_one_huge_value_does_not_flatten_a_chart():
+    assert points(history_of(0.3, 1e9, 0.2, 0.4), "trial")[1] == "far worse"
+    assert points(history_of(0.3, -1e9, 0.2, direction="maximize"), "trial")[1] == "far worse"
+    assert history_of(100, 10, 1, 0.01, 0.001).layout.yaxis.type == "log"
+    assert history_of(0.3, 0.9, 0.2, 0.4).layout.yaxis.type is None
+
+
+def test_only_the_pareto_front_is_ringed():
+    study = optuna.create_study(directions=["minimize", "maximize"])
+    study.add_trials([create_trial(values=v) for v in ([5, 5], [3, 1], [2, 2], [9, 9], [9, 7])])
+    assert points(plot_proposals(study), "Pareto front") == {0: 5, 2: 2, 3: 9}
 
 
 def test_a_chart_is_whole_after_every_single_write(monkeypatch):
@@ -253,7 +294,7 @@ def test_a_chart_is_whole_after_every_single_write(monkeypatch):
 
     monkeypatch.setattr(study._storage, "set_study_system_attr", write_and_read)
     publishing.publish(study, observe(study)[-1], History())
-    dashboard_attrs.write_chart(study, {"data": []})
+    dashboard_attrs.write_chart(study, "optuna-llm", {"data": []})
     assert sizes == [4, 0]
 
 

@@ -115,6 +115,16 @@ def test_a_branch_gets_the_credit_and_its_idle_parameter_none():
     assert effects["idle"].share < 0.01
 
 
+def test_a_trial_that_blew_up_changes_no_effect():
+    def objective(trial):
+        return beyond(trial) + 1e9 * (trial.number == 5)
+
+    study = run(RandomSampler(seed=0), objective, 60)
+    effects = estimate_effects(observe(study))
+    assert set(list(effects)[:2]) == {"x", "y"}
+    assert sum(effects[name].share for name in "abc") < 0.05
+
+
 @pytest.mark.parametrize("values", [[1.0], [-1e308, 1e308, 0], [math.inf, 1, 2], [0, 0, 0, 0, 1]])
 def test_results_that_no_parameter_explains_name_none(values):
     def objective(trial):
