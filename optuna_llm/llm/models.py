@@ -88,7 +88,7 @@ def connect(
     if model == NO_MODEL:
         return _MissingModel(NO_MODEL, 'With model="none" there is no model to ask.')
     if isinstance(model, str):
-        return LocalModel(model.removeprefix("local:"))
+        return LocalModel(model.removeprefix("local:"), timeout)
     if isinstance(model, chat_settings.ChatSettings):
         return HostedModel(model.cls.__name__, model.build, seconds, address=address)
     if hasattr(model, "invoke"):  # It brings its own retries.
