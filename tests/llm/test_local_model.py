@@ -31,8 +31,8 @@ from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm.local import DEFAULT_MODEL
 from optuna_llm.llm.local import LocalModel
-from optuna_llm.llm.local.literals import weigh_choices
-from optuna_llm.llm.local.literals import weigh_numbers
+from optuna_llm.llm.local.recall import weigh_choices
+from optuna_llm.llm.local.recall import weigh_numbers
 from optuna_llm.llm.local.runtime import Runtime
 from optuna_llm.llm.local.weights import Weights
 from optuna_llm.llm.question import Question

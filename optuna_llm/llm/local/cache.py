@@ -1,4 +1,4 @@
-"""The folder that keeps weights and beliefs between runs."""
+"""The folder that keeps weights and priors between runs."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -2,11 +2,11 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm.local import cache
-from optuna_llm.llm.local.chat import chat
-from optuna_llm.llm.local.completion import complete
+from optuna_llm.llm.local.advice import complete
 from optuna_llm.llm.local.runtime import Runtime
 from optuna_llm.llm.local.runtime import shared_runtime
 from optuna_llm.llm.local.weights import Weights
@@ -16,6 +16,9 @@ from optuna_llm.llm.question import Reply
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 _CAPABLE_SIZE = 3.5e9  # parameters; models sold as "4B" start at 3.8 billion
+_N_PROSE_TOKENS = 1024
+_N_VALUE_TOKENS = 24  # a token a digit, and the punctuation
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 
 
 class LocalModel:
@@ -48,10 +51,51 @@ class LocalModel:
         with runtime.reserved(self._timeout):
             if question.cues and not _is_capable(runtime):
                 return complete(runtime, question)
-            return chat(runtime, question)
+            return _chat(runtime, question)
 
 
 def _is_capable(runtime: Runtime) -> bool:
-    # Remembered, so that a study whose beliefs are all cached need not load the model.
+    # Remembered, so that a study whose priors are all cached need not load the model.
     n_parameters: int = cache.remember(("size", runtime.fingerprint), runtime.count_parameters)
     return n_parameters >= _CAPABLE_SIZE
+
+
+def _chat(runtime: Runtime, question: Question) -> Reply:
+    schema = _without_float_bounds(question.schema)
+    response = runtime.request(
+        messages=[{"role": "user", "content": question.prompt}],
+        response_format={"type": "json_object", "schema": schema} if schema else {"type": "text"},
+        chat_template_kwargs={"enable_thinking": False},  # thoughts would use up the length
+        max_tokens=_longest_reply(question),
+        temperature=0.7,
+        seed=question.seed % 2**31,
+    )
+    choice, usage = response["choices"][0], response["usage"]
+    is_cut_off = choice["finish_reason"] == "length"
+    return Reply(
+        choice["message"]["content"] or "",
+        input_tokens=usage["prompt_tokens"],
+        output_tokens=usage["completion_tokens"],
+        cost_usd=0.0,
+        flaw="the reply was cut off for its length" if is_cut_off else None,
+    )
+
+
+def _longest_reply(question: Question) -> int:
+    """Tokens for a rationale or an artifact, and for every name and value that is asked for."""
+    n_tokens = _N_PROSE_TOKENS
+    for request in question.cues:
+        n_tokens += (request.count or 1) * sum(
+            len(name) + _N_VALUE_TOKENS for name in request.space
+        )
+    return n_tokens
+
+
+def _without_float_bounds(schema: Any) -> Any:
+    """llama.cpp's grammar for a bounded float has no exponent, and turns 3e-5 into 3.00."""
+    if isinstance(schema, list):
+        return [_without_float_bounds(item) for item in schema]
+    if isinstance(schema, dict):
+        dropped = _BOUNDS if schema.get("type") == "number" else ()
+        return {key: _without_float_bounds(v) for key, v in schema.items() if key not in dropped}
+    return schema
