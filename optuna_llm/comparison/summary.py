@@ -23,10 +23,6 @@ from optuna_llm.study.records import count_tokens
 from optuna_llm.study.records import spend
 
 HYPERVOLUME = "Hypervolume"
-KEY = (
-    "Best: mean ± standard deviation over seeds. Match: trials until the mean reaches\n"
-    f"that baseline's best. Ahead: by a paired t-test at {CONFIDENCE:.0%}."
-)
 
 
 def rows(
