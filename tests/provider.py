@@ -1,4 +1,4 @@
-"""A scripted server on loopback that speaks OpenAI's and Anthropic's protocols.
+"""A scripted server on loopback that speaks each provider's protocol.
 
 No model stands behind it. It enforces each provider's rules for schemas, plays the faults that a
 test asks for, and keeps its own account of tokens.
@@ -11,12 +11,31 @@ import json
 import re
 import sys
 import threading
+from urllib.parse import unquote
 
 from tests.fakes import random_model
 
 MODELS = {"openai": "gpt-6-luna", "anthropic": "claude-sonnet-5-6"}
 RESPONSES_MODEL = "gpt-5.6-sol"  # LangChain asks this one through the Responses API.
 UNPRICED_MODEL = "llama3:8b"
+OTHER_MODELS = {
+    "azure_openai": MODELS["openai"],
+    "bedrock": "us.anthropic.claude-haiku-4-5-20251001-v1:0",
+    "google_genai": "gemini-2.5-flash",
+    "ollama": UNPRICED_MODEL,
+    "openrouter": "openai/gpt-4o-mini",
+}
+_BASE_PATHS = {"openai": "/v1", "openrouter": "/api/v1"}
+_PATHS = {
+    "openai": "/v1/chat/completions",
+    "responses": "/v1/responses",
+    "anthropic": "/v1/messages",
+    "azure": "/openai/deployments/(.+)/chat/completions",
+    "bedrock": "/model/(.+)/converse",
+    "gemini": "/v1beta/models/(.+):generateContent",
+    "ollama": "/api/chat",
+    "openrouter": "/api/v1/chat/completions",
+}
 
 
 @dataclass
@@ -27,6 +46,7 @@ class Answer:
     finish: str = "stop"  # or "length", "refusal", "content_filter"
     thinking: str | None = None
     has_usage: bool = True
+    input_tokens: int | None = None  # by default a quarter of the prompt's characters
     cache_read: int = 0
     cache_write: int = 0
     cache_lifetime: str = "5m"
@@ -57,7 +77,22 @@ class Request:
     tokens: tuple[int, int] | None = None  # input and output, once billed
 
     @property
+    def api(self):
+        return next((api for api, path in _PATHS.items() if re.fullmatch(path, self.path)), None)
+
+    @property
+    def model(self):
+        return self.body.get("model") or unquote(re.fullmatch(_PATHS[self.api], self.path)[1])
+
+    @property
+    def key(self):
+        names = ("x-api-key", "api-key", "x-goog-api-key", "authorization")
+        return next(filter(None, map(self.headers.get, names)), "").removeprefix("Bearer ")
+
+    @property
     def prompt(self):
+        if self.api == "gemini":
+            return self.body["contents"][-1]["parts"][0]["text"]
         content = self.body.get("messages", self.body.get("input"))[-1]["content"]
         return content if isinstance(content, str) else content[0]["text"]
 
@@ -72,7 +107,10 @@ class Request:
 
     @property
     def schema(self):
-        return self.format.get("schema")
+        if bedrock := self.body.get("outputConfig"):
+            return json.loads(bedrock["textFormat"]["structure"]["jsonSchema"]["schema"])
+        gemini = self.body.get("generationConfig", {}).get("responseJsonSchema")
+        return gemini or self.body.get("format") or self.format.get("schema")
 
 
 def follow_schema(prompt, schema):
@@ -90,8 +128,11 @@ class Provider(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, port=0):
+    def __init__(self, port=0, tls=None):
         super().__init__(("127.0.0.1", port), _Handler)
+        self._scheme = "https" if tls else "http"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.script = []
         self.usually = lambda request: Answer()
         self.model = follow_schema
@@ -111,11 +152,14 @@ class Provider(ThreadingHTTPServer):
         self.server_close()
 
     def url(self, client):
-        return f"http://127.0.0.1:{self.server_port}" + ("/v1" if client == "openai" else "")
+        return f"{self._scheme}://127.0.0.1:{self.server_port}{_BASE_PATHS.get(client, '')}"
 
     def options(self, client="openai"):
         """A sampler's arguments for reaching this server."""
-        return {"model": f"{client}:{MODELS[client]}", "base_url": self.url(client)}
+        return {
+            "model": f"{client}:{(MODELS | OTHER_MODELS)[client]}",
+            "base_url": self.url(client),
+        }
 
     @property
     def billed(self):
@@ -141,26 +185,29 @@ class Provider(ThreadingHTTPServer):
         return self.usually(request)
 
     def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), ConnectionError):  # Clients hang up on purpose.
+        if not isinstance(sys.exception(), OSError):  # Clients hang up on purpose.
             super().handle_error(request, client_address)
 
     def _check(self, request):
-        key = request.headers.get("x-api-key") or request.headers.get("authorization", "")
-        if self.key and key.removeprefix("Bearer ") != self.key:
-            raise Failure(401, f"Incorrect API key provided: {key}", "invalid_api_key")
-        if request.path not in _PROTOCOLS:
+        if self.key and request.key != self.key:
+            status, code = _WRONG_KEY.get(request.api, (401, "invalid_api_key"))
+            raise Failure(status, f"Incorrect API key provided: {request.key}", code)
+        if not request.api:
             raise Failure(404, f"No such path: {request.path}")
-        if request.body["model"] not in (*MODELS.values(), RESPONSES_MODEL, UNPRICED_MODEL):
-            raise Failure(404, f"No such model: {request.body['model']}", "model_not_found")
+        known = (*MODELS.values(), *OTHER_MODELS.values(), RESPONSES_MODEL, "deepseek-chat")
+        if request.model not in known:
+            raise Failure(404, f"No such model: {request.model}", "model_not_found")
         if request.body.get("temperature", 1) != 1:
             raise Failure(400, "This model takes only the default temperature.")
         if request.schema and not self.takes_schemas:
+            if request.api == "ollama":
+                raise Failure(500, "invalid JSON schema in format")
             raise Failure(400, "This server has no structured output.")
-        if request.path == "/v1/messages":
+        if request.api == "anthropic":
             _require("max_tokens" in request.body, "max_tokens is required")
-            if request.schema:
-                check_anthropic_schema(request.schema)
-        elif request.schema:
+        if request.schema and request.api in ("anthropic", "bedrock"):
+            check_anthropic_schema(request.schema)
+        elif request.schema and request.api not in ("gemini", "ollama"):
             _require(request.format.get("strict"), "these tests expect strict mode")
             check_openai_schema(request.schema)
 
@@ -215,6 +262,8 @@ def _chat_completion(answer, text, n_input, n_output):
     finish = "stop" if refused else answer.finish
     return {
         "object": "chat.completion",
+        "created": 0,
+        "system_fingerprint": None,
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
         "usage": {
             "prompt_tokens": n_input,
@@ -273,11 +322,67 @@ def _anthropic_message(answer, text, n_input, n_output):
     }
 
 
-_PROTOCOLS = {
-    "/v1/chat/completions": _chat_completion,
-    "/v1/responses": _response,
-    "/v1/messages": _anthropic_message,
+def _bedrock_message(answer, text, n_input, n_output):
+    usage = {"inputTokens": n_input, "outputTokens": n_output, "totalTokens": n_input + n_output}
+    return {
+        "output": {"message": {"role": "assistant", "content": [{"text": text}]}},
+        "stopReason": {"stop": "end_turn", "length": "max_tokens"}[answer.finish],
+        "usage": usage,
+        "metrics": {"latencyMs": 1},
+    }
+
+
+def _gemini_message(answer, text, n_input, n_output):
+    finish = {"stop": "STOP", "length": "MAX_TOKENS"}[answer.finish]
+    content = {"role": "model", "parts": [{"text": text}]}
+    return {
+        "candidates": [{"content": content, "finishReason": finish}],
+        "usageMetadata": {"promptTokenCount": n_input, "candidatesTokenCount": n_output},
+    }
+
+
+def _ollama_message(answer, text, n_input, n_output):
+    return {
+        "message": {"role": "assistant", "content": text},
+        "done": True,
+        "done_reason": answer.finish,
+        "prompt_eval_count": n_input,
+        "eval_count": n_output,
+    }
+
+
+_REPLIES = {
+    "openai": _chat_completion,
+    "responses": _response,
+    "anthropic": _anthropic_message,
+    "azure": _chat_completion,
+    "bedrock": _bedrock_message,
+    "gemini": _gemini_message,
+    "ollama": _ollama_message,
+    "openrouter": _chat_completion,
 }
+_WRONG_KEY = {"gemini": (400, "API_KEY_INVALID"), "bedrock": (403, "AccessDeniedException")}
+_AWS_ERRORS = {
+    400: "ValidationException",
+    429: "ThrottlingException",
+    503: "ServiceUnavailableException",
+}
+
+
+def _error(api, failure):
+    """The body and the headers of an error."""
+    headers = {"retry-after": failure.retry_after} if failure.retry_after else {}
+    if api == "bedrock":
+        kind = failure.code or _AWS_ERRORS[failure.status]
+        return {"message": failure.message}, headers | {"x-amzn-errortype": kind}
+    if api == "gemini":
+        details = [{"reason": failure.code}, {"retryDelay": f"{failure.retry_after}s"}]
+        error = {"code": failure.status, "message": failure.message, "details": details}
+        return {"error": error}, {}
+    if api == "ollama":
+        return {"error": failure.message}, headers
+    code = failure.status if api == "openrouter" else failure.code
+    return {"error": {"type": "error", "message": failure.message, "code": code}}, headers
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -289,8 +394,8 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(step, Answer):
             self._answer(request, step)
         elif isinstance(step, Failure):
-            error = {"type": "error", "message": step.message, "code": step.code}
-            self._send(step.status, json.dumps({"error": error}), retry_after=step.retry_after)
+            body, headers = _error(request.api, step)
+            self._send(step.status, json.dumps(body), headers=headers)
         elif isinstance(step, Garbage):
             self._send(200, step.body, step.content_type)
         elif step == HANG:
@@ -304,18 +409,18 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, request, answer):
         text = answer.text or self.server.model(request.prompt, request.schema)
         n_input = len(request.prompt) // 4 + answer.cache_read + answer.cache_write
-        request.tokens = n_input, len(text + (answer.thinking or "")) // 4
-        reply = _PROTOCOLS[request.path](answer, text, *request.tokens)
+        request.tokens = answer.input_tokens or n_input, len(text + (answer.thinking or "")) // 4
+        reply = _REPLIES[request.api](answer, text, *request.tokens)
         if not answer.has_usage:
             del reply["usage"]
-        self._send(200, json.dumps({"id": "1", "model": request.body["model"], **reply}))
+        self._send(200, json.dumps({"id": "1", "model": request.model, **reply}))
 
-    def _send(self, status, body, content_type="application/json", retry_after=None):
+    def _send(self, status, body, content_type="application/json", headers=None):
         self.send_response(status)
         self.send_header("content-type", content_type)
         self.send_header("content-length", len(body.encode()))
-        if retry_after:
-            self.send_header("retry-after", retry_after)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body.encode())
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from hashlib import sha256
 import json
 import re
@@ -10,7 +11,9 @@ from typing import Any
 
 from optuna_llm.credentials import is_credential
 from optuna_llm.credentials import redact
+from optuna_llm.llm.providers import provider_of
 
+_URL = re.compile(r"(base_url|api_url|api_base|endpoint|endpoint_url)$")
 _DESTINATION = re.compile(r"(url|api_base|endpoint|host|region|region_name|^model|model_name)$")
 
 
@@ -29,9 +32,26 @@ class ChatSettings:
 
     @classmethod
     def of(cls, chat: Any) -> "ChatSettings":
+        if isinstance(chat, cls):
+            return chat
         given = {name: getattr(chat, name) for name in getattr(chat, "model_fields_set", ())}
         bound = vars(cls.of(chat.bound)) if _is_wrapper(chat) else None
         return cls(type(chat), _plain(given), bound)
+
+    @property
+    def innermost(self) -> "ChatSettings":
+        return ChatSettings(**self.bound).innermost if self.bound else self
+
+    @property
+    def url(self) -> str | None:
+        urls = (str(value) for name, value in self.settings.items() if value and _URL.search(name))
+        return next(urls, None)
+
+    @property
+    def name(self) -> str:
+        chat = self.innermost
+        prefix = provider_of(chat.cls).name or chat.cls.__name__
+        return f"{prefix}:{model_name(chat.settings)}".removesuffix(":")
 
     def build(self, **access: Any) -> Any:
         if self.bound:
@@ -39,14 +59,24 @@ class ChatSettings:
         return self.cls(**self.settings | access)
 
 
+def model_name(settings: Mapping[str, Any]) -> str:
+    name = settings.get("model_name") or settings.get("model") or settings.get("model_id")
+    return name.removeprefix("models/") if isinstance(name, str) else ""
+
+
 def address_digest(chat: Any) -> str:
-    """Where requests go. The address itself may hold a password."""
+    """Where requests go. The address itself may hold a password.
+
+    Pickles store this, and are held to as much of it as they have. So it may only be added to.
+    """
     chat = unwrap(chat)
     names = [v for k, v in vars(chat).items() if _DESTINATION.search(k) and isinstance(v, str)]
     # Only the SDK's client knows an address that it took from the environment.
     client = getattr(chat, "root_client", None) or getattr(chat, "_client", None)
-    address = str(getattr(client, "base_url", ""))
-    return sha256(repr([address, sorted(names)]).encode()).hexdigest()
+    parts: list[object] = [[str(getattr(client, "base_url", "")), sorted(names)]]
+    if path := provider_of(type(chat)).address:
+        parts.append(str(reduce(lambda obj, name: getattr(obj, name, ""), path.split("."), chat)))
+    return "".join(sha256(repr(part).encode()).hexdigest() for part in parts)
 
 
 def secrets_in(value: Any, is_secret: bool = False) -> Iterator[str]:

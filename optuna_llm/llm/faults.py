@@ -8,13 +8,16 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from concurrent.futures import wait
 from contextvars import copy_context
+import re
 from threading import Thread
 from time import sleep
+from typing import Any
 from typing import TypeVar
 
 from optuna_llm.credentials import redact
 from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
+from optuna_llm.llm.providers import PROVIDERS
 
 T = TypeVar("T")
 
@@ -22,58 +25,50 @@ TIMED_OUT = "The request timed out."
 PAUSES = (1.0, 2.0)  # seconds before each retry, unless the server names its own
 _MAX_PAUSE = 60.0
 
-_CHECK_KEY = "Check the API key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY"
-_CHECK_ACCESS = "Check that the API key may use this model"
-_CHECK_NAME = "Check the name in `model=`, and `base_url=` (OpenAI-compatible ones end in /v1)"
-_CHECK_SETTINGS = "Check the model's name and settings"
-_CHECK_BILLING = "Check the account's billing and spend limits"
-
-_FIX_BY_STATUS = {
-    400: _CHECK_SETTINGS,
-    401: _CHECK_KEY,
-    402: _CHECK_BILLING,
-    403: _CHECK_ACCESS,
-    404: _CHECK_NAME,
-    405: _CHECK_NAME,
-    422: _CHECK_SETTINGS,
-}
-_FIX_BY_CLUE = {
-    # An empty account comes as a 429, like a rate limit, or as a 400.
-    "insufficient_quota": _CHECK_BILLING,
-    "spend_limit": _CHECK_BILLING,
-    "credit_balance": _CHECK_BILLING,
-    "credit balance": _CHECK_BILLING,
-    "API usage limits": _CHECK_BILLING,
-    # LangChain's names for every provider's errors, not all of which carry a status.
-    "ModelAuthenticationError": _CHECK_KEY,
-    "ModelPermissionDeniedError": _CHECK_ACCESS,
-    "ModelNotFoundError": _CHECK_NAME,
-    "ModelInvalidRequestError": _CHECK_SETTINGS,
-    # Anthropic's client raises these before it sends anything.
-    "no API key or authorization credentials": _CHECK_KEY,
-    "` is not supported for": _CHECK_SETTINGS,
-}
-# These come as a 400 too, but concern one prompt and not the setup.
-_ABOUT_THE_PROMPT = (
-    "ContextOverflowError",
-    "context length",
-    "context size",
-    "content_filter",
-    "content_policy",
-    "invalid_prompt",
+_KEYS = (
+    "A provider's own, such as OPENAI_API_KEY, is not sent to another `base_url`. Give that "
+    "server's key as `api_key=`, or in OPTUNA_LLM_API_KEY"
 )
+_FIXES = {
+    "key": f"Check the API key. {_KEYS}",
+    "access": f"Check that the API key is right, and may use this model. {_KEYS}",
+    "name": "Check the name in `model=`, and `base_url=` (OpenAI-compatible ones end in /v1)",
+    "settings": "Check the model's name and settings",
+    "billing": "Check the account's billing and spend limits",
+}
+_CAUSE_BY_STATUS = {
+    400: "settings",
+    401: "key",
+    402: "billing",
+    403: "access",
+    404: "name",
+    405: "name",
+    422: "settings",
+}
+# A gateway or a function may pass on any provider's error.
+_CAUSE_BY_WORDS = {
+    **{words: cause for row in PROVIDERS.values() for words, cause in row.errors.items()},
+    # LangChain's names for every provider's errors, not all of which carry a status.
+    "ContextOverflowError": "prompt",
+    "ModelAuthenticationError": "key",
+    "ModelPermissionDeniedError": "access",
+    "ModelNotFoundError": "name",
+    "ModelInvalidRequestError": "settings",
+}
+_LOST_CONNECTION = re.compile(r"Connect|NetworkError|RemoteProtocolError")
+_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")  # Gemini's, in the body
 
 
 def explain(error: Exception, secrets: Iterable[str] = ()) -> ModelError | ModelSetupError:
     """Our own exception for a client's, with no key in its message."""
     message = redact(f"{type(error).__name__}: {error}", secrets)[:500]
-    if fix := _fix(error):
+    if fix := _FIXES.get(_cause(error)):
         return ModelSetupError(f"The model cannot be used. {fix}. ({message})")
     return ModelError(f"{TIMED_OUT} ({message})" if _is_timeout(error) else message)
 
 
 def may_concern_the_schema(error: Exception) -> bool:
-    return _fix(error) == _CHECK_SETTINGS
+    return _cause(error) == "settings"
 
 
 def with_retries(send: Callable[[], T], timeout: float, pauses: tuple[float, ...]) -> T:
@@ -107,26 +102,32 @@ def with_timeout(seconds: float | None, call: Callable[[], T]) -> T:
     return future.result()
 
 
-def _retry_after(error: Exception, default: float) -> float:
+def _retry_after(error: Any, default: float) -> float:
+    if delay := _RETRY_DELAY.search(str(error)):
+        return float(delay[1])
+    headers = getattr(getattr(error, "response", error), "headers", None)
     try:
-        return max(0.0, float(error.response.headers["retry-after"]))  # type: ignore[attr-defined]
-    except (AttributeError, KeyError, ValueError):
+        return max(0.0, float((headers or _botocore(error)["HTTPHeaders"])["retry-after"]))
+    except (KeyError, ValueError):
         return default
 
 
 def _is_worth_retrying(error: Exception) -> bool:
     """A timeout is not: the provider may still be writing, and billing, its first reply."""
-    status = _status(error)
-    may_pass = status in (408, 409, 429) or status >= 500 or getattr(error, "is_retryable", False)
-    return may_pass and not (_is_timeout(error) or _fix(error))
+    if _is_timeout(error) or _cause(error):
+        return False
+    if status := _status(error):
+        return status in (408, 409, 429) or status >= 500
+    return getattr(error, "is_retryable", False) or bool(_LOST_CONNECTION.search(_kinds(error)))
 
 
-def _fix(error: Exception) -> str | None:
+def _cause(error: Exception) -> str:
+    """What is wrong with the request, if anything. A fault of one prompt is none of the setup."""
     text = f"{_kinds(error)} {error} {getattr(error, 'body', '')}"  # Only the body has the code.
-    if any(clue in text for clue in _ABOUT_THE_PROMPT):
-        return None
-    fixes = (fix for clue, fix in _FIX_BY_CLUE.items() if clue in text)
-    return next(fixes, None) or _FIX_BY_STATUS.get(_status(error))
+    causes = [cause for words, cause in _CAUSE_BY_WORDS.items() if words in text]
+    if "prompt" in causes:
+        return "prompt"
+    return causes[0] if causes else _CAUSE_BY_STATUS.get(_status(error), "")
 
 
 def _is_timeout(error: Exception) -> bool:
@@ -139,5 +140,11 @@ def _kinds(error: Exception) -> str:
 
 
 def _status(error: Exception) -> int:
-    status = getattr(error, "status_code", None)
-    return status if isinstance(status, int) else 0
+    places = [getattr(error, "status_code", None), _botocore(error).get("HTTPStatusCode")]
+    places += [getattr(each, "code", None) for each in (error, error.__cause__)]  # Google's
+    return next((status for status in places if isinstance(status, int) and status >= 400), 0)
+
+
+def _botocore(error: Exception) -> dict[str, Any]:
+    response = getattr(error, "response", None)
+    return dict(response.get("ResponseMetadata", {})) if isinstance(response, dict) else {}

@@ -7,11 +7,11 @@ import re
 from typing import TYPE_CHECKING
 from typing import Any
 
-from optuna_llm.credentials import redact
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm import chat_settings
 from optuna_llm.llm import faults
 from optuna_llm.llm import replies
+from optuna_llm.llm.providers import provider_of
 from optuna_llm.llm.question import Question
 from optuna_llm.llm.question import Reply
 
@@ -60,7 +60,7 @@ class HostedModel:
         except Exception as error:
             fault = faults.explain(error, chat_settings.secrets_in(chat))
         else:
-            return replies.to_reply(message, chat)
+            return replies.to_reply(message, chat, question.prompt)
         raise fault  # out here, so that it is not chained to an error that holds the headers
 
     def _connect(self) -> "LanguageModelLike":
@@ -71,13 +71,12 @@ class HostedModel:
     def _rebuild(self) -> "LanguageModelLike":
         try:
             chat = self._build()
-        except Exception as error:
+        except ModelSetupError as error:
             raise ModelSetupError(
-                "Keys and clients are left out of pickles, and the model could not be rebuilt. "
-                "Set the key in this process's environment, or create the sampler here. "
-                f"({redact(str(error))})"
+                f"{error} (A pickle holds no key. This process takes one from the provider's "
+                "variable or OPTUNA_LLM_API_KEY.)"
             ) from None
-        if chat_settings.address_digest(chat) != self.address:
+        if not chat_settings.address_digest(chat).startswith(self.address):
             raise ModelSetupError(
                 "The unpickled model would not reach the original's address, which came from the "
                 "environment or held a secret. Pass a plain base_url, or create the sampler here."
@@ -88,7 +87,7 @@ class HostedModel:
         """With the schema if the server takes it. The prompt states the format in any case."""
         schema = json.dumps(question.schema)
         if schema not in self._rejected_schemas and not _OPEN_OBJECT.search(schema):
-            options = _structured_output_options(self._connect(), question.schema)
+            options = _structured_output_options(self._connect(), schema)
             try:
                 return self._send(question.prompt, options)
             except Exception as error:
@@ -99,7 +98,10 @@ class HostedModel:
         return message
 
     def _send(self, prompt: str, options: dict[str, Any]) -> Any:
-        send = partial(self._connect().invoke, prompt, **options)
+        chat = self._connect()
+        inner = chat_settings.unwrap(chat)
+        options = provider_of(type(inner)).per_request(inner, prompt) | options
+        send = partial(chat.invoke, prompt, **options)
         try:
             return faults.with_retries(send, self._timeout, self._pauses)
         except Exception as error:
@@ -109,15 +111,23 @@ class HostedModel:
             return replies.from_unfinished(completion)
 
 
-def _structured_output_options(chat: Any, schema: dict[str, Any]) -> dict[str, Any]:
+def _structured_output_options(chat: Any, schema_json: str) -> dict[str, Any]:
     """What ``with_structured_output`` binds. Its own chain would bypass the user's wrappers."""
     from langchain_core.language_models import BaseChatModel
 
     # Anything else, such as a chain of fallbacks, may hold several providers' models.
     if not isinstance(inner := chat_settings.unwrap(chat), BaseChatModel):
         return {}
+    provider = provider_of(type(inner))
+
+    def without_bounds(node: dict[str, Any]) -> dict[str, Any]:
+        bounds = [k for k in provider.rejected_bounds if isinstance(node.get(k), int | float)]
+        return {keyword: value for keyword, value in node.items() if keyword not in bounds}
+
+    schema = json.loads(schema_json, object_hook=without_bounds)
+    strict: dict[str, Any] = {"strict": True} if provider.takes_strict else {}
     try:
-        chain: Any = inner.with_structured_output(schema, method="json_schema", strict=True)
+        chain: Any = inner.with_structured_output(schema, method="json_schema", **strict)
         return dict(chain.first.kwargs)
     except (AttributeError, NotImplementedError, TypeError, ValueError):
         return {}

@@ -5,17 +5,17 @@ import math
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
+from typing import Any
 from typing import TypeAlias
 from typing import TypeGuard
-from typing import cast
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
 from optuna_llm.errors import ModelSetupError
-from optuna_llm.llm import chat_settings
+from optuna_llm.llm import connecting
 from optuna_llm.llm import faults
-from optuna_llm.llm import providers
+from optuna_llm.llm.chat_settings import ChatSettings
 from optuna_llm.llm.function import FunctionModel
 from optuna_llm.llm.function import ModelFunction
 from optuna_llm.llm.hosted import HostedModel
@@ -38,8 +38,8 @@ NO_MODEL = "none"
 class Server:
     """The sampler's ``base_url`` and ``api_key``."""
 
-    url: str | None = None
-    api_key: SecretStr | None = None
+    url: str | None
+    api_key: SecretStr | None
 
     @property
     def key(self) -> str | None:
@@ -72,15 +72,17 @@ def connect(
     if timeout is not None and not 0 < timeout < math.inf:
         raise ValueError(f"timeout must be a positive, finite number of seconds. Got {timeout!r}.")
     seconds = timeout or DEFAULT_TIMEOUT
+    url = server.url if server else None
+
+    def build() -> Any:
+        key = server.key if server else None
+        if isinstance(model, ChatSettings):
+            return connecting.from_settings(model, key)
+        return connecting.from_name(model, url, key, seconds) if isinstance(model, str) else model
 
     if _is_hosted_name(model):
-        if server and server.url:
-            _check_url(server.url)
-
-        def build() -> "LanguageModelLike":
-            url, key = (server.url, server.key) if server else (None, None)
-            return providers.connect(model, url, key, seconds)
-
+        if url:
+            _check_url(url)
         return HostedModel(model, build, seconds, faults.PAUSES, address)
     if server and (server.url or server.api_key):
         argument = "base_url" if server.url else "api_key"
@@ -89,10 +91,8 @@ def connect(
         return _MissingModel(NO_MODEL, 'With model="none" there is no model to ask.')
     if isinstance(model, str):
         return LocalModel(model.removeprefix("local:"), timeout)
-    if isinstance(model, chat_settings.ChatSettings):
-        return HostedModel(model.cls.__name__, model.build, seconds, address=address)
-    if hasattr(model, "invoke"):  # It brings its own retries.
-        return HostedModel(type(model).__name__, lambda: cast("LanguageModelLike", model), seconds)
+    if isinstance(model, ChatSettings) or hasattr(model, "invoke"):  # It has its own retries.
+        return HostedModel(ChatSettings.of(model).name, build, seconds, address=address)
     if callable(model):
         return FunctionModel(model, timeout)
     raise TypeError(
@@ -115,8 +115,8 @@ def shares_server(second: ModelLike, first: "ModelLike | None", base_url: str | 
     """Whether a second model has the first one's address, and so may have its key."""
     if not (_is_hosted_name(first) and _is_hosted_name(second)):
         return False
-    provider = providers.named_provider(second)
-    return provider == providers.named_provider(first) if provider else bool(base_url)
+    provider, _ = connecting.split_name(second)
+    return provider == connecting.split_name(first)[0] if provider else bool(base_url)
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,16 @@ Only the raw message is used: LangChain's parsers close unfinished JSON and vali
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 import json
+import re
 from typing import TYPE_CHECKING
 from typing import Any
 
 from optuna_llm.credentials import REDACTED
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm import chat_settings
+from optuna_llm.llm.providers import provider_of
 from optuna_llm.llm.question import Reply
 
 if TYPE_CHECKING:
@@ -21,14 +24,17 @@ _CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_in
 _CUT_OFF = "it was cut off at the token limit; be brief"
 _FLAW_BY_FINISH_REASON = {
     "length": _CUT_OFF,
+    "max_tokens": _CUT_OFF,
     "context_exceeded": _CUT_OFF,
     "refusal": "the model refused",
     "content_filter": "the provider's content filter blocked it",
 }
+_FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "done_reason", "stop_reason")
+_WORD_DIGITS_OR_SIGNS = re.compile(r"[^\w\s]?[^\W\d_]+|\d{1,3}|[^\w\s]+")  # a token or more each
 _MIN_KEY_LENGTH = 16  # A placeholder key such as "ollama" may also be a choice in a reply.
 
 
-def to_reply(message: "AIMessage", chat: "LanguageModelLike") -> Reply:
+def to_reply(message: "AIMessage", chat: "LanguageModelLike", prompt: str) -> Reply:
     if not hasattr(message, "usage_metadata"):
         raise ModelSetupError(
             f"The model returned a {type(message).__name__} and not a message. Pass the chat "
@@ -40,10 +46,15 @@ def to_reply(message: "AIMessage", chat: "LanguageModelLike") -> Reply:
             text = text.replace(secret, REDACTED)
 
     metadata, usage = message.response_metadata, message.usage_metadata
-    reason = metadata.get("normalized_finish_reason") or metadata.get("finish_reason", "")
+    reason = next((metadata[key] for key in _FINISH_KEYS if metadata.get(key)), "")
     flaw = _FLAW_BY_FINISH_REASON.get(reason)
     if not usage or not usage["input_tokens"]:  # The clients fill in missing counts with zeros.
         return Reply(text, flaw=flaw)
+    if _was_truncated(prompt, usage["input_tokens"]):
+        flaw = (
+            f"the server read only {usage['input_tokens']} tokens of the prompt, and needs a "
+            "longer context (for Ollama, set OLLAMA_CONTEXT_LENGTH)"
+        )
     cost = cost_usd(chat_settings.unwrap(chat), usage)
     return Reply(text, usage["input_tokens"], usage["output_tokens"], cost, flaw)
 
@@ -83,14 +94,15 @@ def cost_usd(chat: object, usage: Mapping[str, Any]) -> float | None:
         cache_write_tokens=sum(v for k, v in details.items() if k.endswith(_CACHE_WRITES)),
         cache_write_1h_tokens=details.get("ephemeral_1h_input_tokens", 0),
     )
-    name = getattr(chat, "model_name", None) or getattr(chat, "model", "")
-    try:
-        return float(calc_price(tokens, str(name), provider_id=_provider(chat)).total_price)
-    except (LookupError, ValueError):
-        return None
+    name = chat_settings.model_name(vars(chat))
+    for price_list in provider_of(type(chat)).price_lists:
+        if price_list or ":" not in name:  # "deepseek-r1:8b" is no model of DeepSeek's API.
+            with suppress(LookupError, ValueError):
+                return float(calc_price(tokens, name, provider_id=price_list).total_price)
+    return None
 
 
-def _provider(chat: object) -> str:
-    packages = (cls.__module__.partition(".")[0] for cls in type(chat).__mro__)
-    package = next((name for name in packages if name.startswith("langchain_")), "")
-    return package.removeprefix("langchain_")
+def _was_truncated(prompt: str, n_read: int) -> bool:
+    """Some servers cut a prompt to their context, or to half of it, and only the count tells."""
+    is_round = n_read > 1000 and abs(n_read - 1024 * round(n_read / 1024)) <= 4
+    return is_round and n_read < len(_WORD_DIGITS_OR_SIGNS.findall(prompt))

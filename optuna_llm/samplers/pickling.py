@@ -11,6 +11,8 @@ from dataclasses import fields
 from pkgutil import resolve_name
 from typing import Any
 
+from pydantic import SecretStr
+
 from optuna_llm.llm.chat_settings import ChatSettings
 from optuna_llm.prompts.code import Code
 from optuna_llm.samplers import old_pickles
@@ -24,15 +26,15 @@ def reduce(sampler: Any) -> tuple[Any, ...]:
     derived = _derived_attributes(cls)
     state = {name: value for name, value in sampler.__getstate__().items() if name not in derived}
     if sampler.api_key:
-        state = _without(sampler.api_key.get_secret_value(), state) | {"api_key": None}
+        arguments = {field.name for field in fields(_our_class(cls))} - {"api_key"}
+        others = {name: value for name, value in state.items() if name not in arguments}
+        state |= _without(sampler.api_key.get_secret_value(), others)
     state["code"] = str(sampler.code)
     if sampler.budget:
         state["budget"] = asdict(sampler.budget)
     for name in _MODELS:
-        if hasattr(state.get(name), "invoke"):
-            state[name] = ChatSettings.of(state[name])
-        if isinstance(state.get(name), ChatSettings):
-            state[name] = asdict(state[name])
+        if hasattr(state.get(name), "invoke") or isinstance(state.get(name), ChatSettings):
+            state[name] = asdict(ChatSettings.of(state[name]))
     is_ours = cls is _our_class(cls)
     return object.__new__, (_PublicName(cls.__name__) if is_ours else cls,), state
 
@@ -93,4 +95,5 @@ def _without(key: str, value: Any) -> Any:
     """A subclass may have kept the key too, alone or among its options."""
     if type(value) is dict:
         return {name: _without(key, part) for name, part in value.items()}
-    return None if isinstance(value, str) and value == key else value
+    text = value.get_secret_value() if isinstance(value, SecretStr) else value
+    return None if isinstance(text, str) and text.strip() == key else value

@@ -2,6 +2,7 @@
 
 import copy
 from enum import Enum
+from functools import partial
 import json
 import logging
 import pickle
@@ -25,6 +26,7 @@ from optuna.distributions import FloatDistribution
 from pydantic import BaseModel
 from pydantic import Field
 import pytest
+from sklearn.base import clone
 
 from optuna_llm import Budget
 from optuna_llm import LLMGreedySampler
@@ -173,6 +175,77 @@ class TestNamedModels:
         assert provider.requests[0].body["model"] == MODELS[client]
 
 
+class TestKeys:
+    OWN = "the.providers.own.key"
+
+    @pytest.fixture(autouse=True)
+    def _own_keys(self, monkeypatch):
+        for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+            monkeypatch.setenv(name, self.OWN)
+
+    def test_one_from_the_environment_goes_to_no_other_server(self, named, make_chat, provider):
+        first_trial(**named)
+        first_trial(model=UNPRICED_MODEL, base_url=provider.url("openai"))
+        run(pickle.loads(pickle.dumps(asking(model=make_chat()))), line, 1)
+        assert len(provider.requests) == 3
+        assert self.OWN not in str(provider.requests)
+
+    def test_nor_do_headers_from_the_environment(self, named, client, provider, monkeypatch):
+        headers = f"Authorization: Bearer {self.OWN}\nX-Api-Key: {self.OWN}\nx-team: {self.OWN}"
+        monkeypatch.setenv(f"{client.upper()}_CUSTOM_HEADERS", headers)
+        provider.key = KEY
+        first_trial(**named, api_key=KEY)
+        assert self.OWN not in str(provider.requests)
+
+    def test_it_goes_where_the_providers_variable_says(self, client, elsewhere):
+        options = elsewhere.options(client)
+        first_trial(model=options["model"])
+        first_trial(**options | {"base_url": options["base_url"] + "/"})
+        assert [request.key for request in elsewhere.requests] == [self.OWN] * 2
+
+    def test_a_gateway_that_wants_one_is_answered_by_api_key(self, named, provider, monkeypatch):
+        provider.key = KEY
+        with pytest.raises(ModelSetupError, match="`api_key=`, or in OPTUNA_LLM_API_KEY"):
+            first_trial(**named)
+        monkeypatch.setenv("OPTUNA_LLM_API_KEY", "another")
+        assert first_trial(**named, api_key=f"{KEY}\n").user_attrs["llm:source"] == "model"
+
+    @pytest.mark.parametrize("has_base_url", [True, False])
+    @pytest.mark.parametrize("is_pickled", [True, False])
+    def test_api_key_reaches_an_advisor_only_at_the_same_provider(
+        self, provider, elsewhere, monkeypatch, has_base_url, is_pickled
+    ):
+        monkeypatch.setenv("OPTUNA_LLM_API_KEY", KEY)
+        for server in (provider, elsewhere):
+            server.usually = lambda request: Answer('{"x": 1}')
+        base_url = provider.url("openai") if has_base_url else None
+        chat = ChatOpenAI(model=UNPRICED_MODEL)
+        for advisor in (MODELS["anthropic"], chat, f"openai:{RESPONSES_MODEL}"):
+            sampler = LLMGreedySampler(
+                model=MODELS["openai"], base_url=base_url, api_key=KEY, advisor=advisor
+            )
+            run(pickle.loads(pickle.dumps(sampler)) if is_pickled else sampler, line, 2)
+        assert {(r.model, r.key) for r in provider.requests + elsewhere.requests} == {
+            (MODELS["openai"], KEY),
+            (RESPONSES_MODEL, KEY),
+            (MODELS["anthropic"], self.OWN),
+            (UNPRICED_MODEL, self.OWN),
+        }
+        assert self.OWN not in str(provider.requests)
+
+    def test_api_key_reaches_no_message_or_storage(self, named, provider, sqlite, tmp_path):
+        provider.usually = lambda request: Failure(500, f"You sent {request.key}")
+        sampler = asking(**named, api_key=KEY)
+        with pytest.warns(OptunaLLMWarning, match=r"You sent \[redacted\]"):
+            run(sampler, line, 1, storage=sqlite)
+        assert KEY.encode() not in (tmp_path / "studies.db").read_bytes()
+        assert KEY not in repr(vars(sampler))
+
+    def test_another_provider_gets_no_base_url(self, provider):
+        with pytest.raises(ModelSetupError, match='name it "openai:any"'):
+            asking(model="core:any", base_url=provider.url("openai"))  # as langchain_core
+
+
 class TestOwnChatModels:
     @pytest.mark.parametrize(
         "wrap",
@@ -189,9 +262,7 @@ class TestOwnChatModels:
         assert tokens([trial]) == provider.billed
         assert trial.user_attrs["llm:cost_usd"] > 0
 
-    def test_bound_settings_are_sent_also_after_unpickling(self, make_chat, provider, monkeypatch):
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    def test_bound_settings_are_sent_also_after_unpickling(self, make_chat, provider):
         sampler = asking(model=make_chat(max_tokens=777).bind(stop=["END"]).with_retry())
         for each in (sampler, pickle.loads(pickle.dumps(sampler))):
             run(each, line, 1)
@@ -270,6 +341,19 @@ class TestReplies:
         attrs = first_trial(**any_api).user_attrs
         assert attrs["llm:source"] == "model"
         assert not {"llm:input_tokens", "llm:output_tokens", "llm:cost_usd"} & set(attrs)
+
+    @pytest.mark.parametrize("name", ["deepseek-chat", "gemini-2.5-flash", "openai/gpt-4o-mini"])
+    def test_a_price_goes_by_the_name_on_any_server(self, provider, name):
+        trial = first_trial(model=name, base_url=provider.url("openai"), budget=Budget(usd=1))
+        assert trial.user_attrs["llm:cost_usd"] > 0
+
+    @pytest.mark.parametrize("n_read", [2047, 2048, 2050])
+    def test_a_prompt_that_the_server_cut_short_is_not_passed_over(self, provider, n_read):
+        provider.usually = lambda request: Answer(input_tokens=n_read)
+        options = {"model": UNPRICED_MODEL, "base_url": provider.url("openai")}
+        trial = first_fallback(**options, task="Weigh 1, 2, 3. " * 500)
+        assert f"read only {n_read} tokens" in trial.user_attrs["llm:rationale"]
+        assert first_trial(**options).user_attrs["llm:source"] == "model"
 
     def test_an_unknown_price_is_not_zero(self, provider):
         trial = first_trial(model=UNPRICED_MODEL, base_url=provider.url("openai"))
@@ -458,6 +542,8 @@ class TestSetupErrors:
             ({"model": "m", "base_url": "localhost:1"}, ValueError, "full URL"),
             ({"model": "m", "base_url": "http://me:pw@127.0.0.1"}, ValueError, "password"),
             ({"base_url": "http://127.0.0.1"}, ValueError, "name of a model"),
+            ({"api_key": KEY}, ValueError, "api_key needs the name"),
+            ({"model": "m", "api_key": 7}, TypeError, "api_key takes text"),
             ({"model": "m", "timeout": 0}, ValueError, "timeout"),
             ({"model": "m", "timeout": float("inf")}, ValueError, "timeout"),
         ],
@@ -553,11 +639,10 @@ class TestPassingFaults:
 
 class TestPickling:
     @pytest.fixture(params=["name", "chat"])
-    def options(self, request, named, make_chat, client, provider, monkeypatch):
+    def options(self, request, named, make_chat, provider, monkeypatch):
         provider.key = KEY
-        monkeypatch.setenv(f"{client.upper()}_API_KEY", KEY)
+        monkeypatch.setenv("OPTUNA_LLM_API_KEY", KEY)
         if request.param == "name":
-            monkeypatch.setenv("OPTUNA_LLM_API_KEY", KEY)
             return named | {"api_key": KEY}
         return {"model": make_chat(default_headers={"x-team": HEADER})}
 
@@ -572,12 +657,33 @@ class TestPickling:
         for secret in (KEY, HEADER):
             assert secret.encode() not in unused + used
 
-    def test_a_deep_copy_keeps_a_key_given_in_code(self, make_chat, provider):
+    @pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, partial(clone, safe=False)])
+    def test_a_copy_keeps_a_key_given_in_code(self, named, make_chat, provider, copied):
         provider.key = KEY
-        study = run(copy.deepcopy(asking(model=make_chat())), line, 1)
-        assert column(study, "source") == ["model"]
+        for sampler in (asking(model=make_chat()), asking(**named, api_key=KEY)):
+            assert column(run(copied(sampler), line, 1), "source") == ["model"]
 
-    def test_a_key_given_in_code_is_missed_loudly(self, make_chat):
+    def test_an_advisor_is_kept_without_its_key(self, named, make_chat, provider):
+        provider.usually = lambda request: Answer('{"x": 1}')
+        pickled = pickle.dumps(LLMGreedySampler(**named, advisor=make_chat(max_tokens=777)))
+        assert KEY.encode() not in pickled
+        assert b"optuna_llm." not in pickled
+        run(pickle.loads(pickled), line, 2)
+        assert [777 in request.body.values() for request in provider.requests] == [True, False]
+
+    def test_a_study_opens_where_its_model_cannot_be_built(self, client, monkeypatch):
+        pickled = pickle.dumps(
+            run(asking(model=f"{client}:{MODELS[client]}", api_key=KEY), line, 1)
+        )
+        study = pickle.loads(pickled)
+        with pytest.raises(ModelSetupError, match=r"pickle holds no key.*OPTUNA_LLM_API_KEY"):
+            study.optimize(line, n_trials=1)
+        monkeypatch.setenv("OPTUNA_LLM_API_KEY", KEY)
+        study.optimize(line, n_trials=1)
+        assert column(study, "source")[-1] == "model"
+
+    def test_a_key_given_in_code_is_missed_loudly(self, make_chat, provider):
+        provider.key = KEY
         sampler = pickle.loads(pickle.dumps(asking(model=make_chat())))
         with pytest.raises(ModelSetupError, match="key"):
             run(sampler, line, 1)
@@ -645,6 +751,20 @@ class TestEchoedSecrets:
         assert "You sent [redacted] and [redacted]" in everything
         assert KEY not in everything
         assert HEADER not in everything
+
+
+class TestNames:
+    def test_a_hosted_model_is_named_by_provider_and_model(self, named, make_chat):
+        chat = make_chat().with_retry()
+        unpickled = pickle.loads(pickle.dumps(asking(model=chat)))
+        for sampler in (asking(**named), asking(model=chat), unpickled):
+            assert get_calls(run(sampler, line, 1).trials[0])[0].model == named["model"]
+
+    def test_a_function_is_named_without_its_arguments(self):
+        def oracle(prompt, schema, key):
+            return propose(7)
+
+        assert get_calls(first_trial(model=partial(oracle, key=KEY)))[0].model == "oracle"
 
 
 class TestFunctions:

@@ -69,6 +69,7 @@ def test_a_pickle_names_no_inner_module(sampler_class):
     assert b"optuna_llm." not in pickle.dumps(sampler)
 
 
+@pytest.mark.filterwarnings("ignore:.*adopts none")  # A random model follows no advisor.
 @pytest.mark.parametrize("make", COPIES)
 def test_a_subclass_keeps_what_it_added(make):
     plain = Plain("mine", advisor=random_model)
