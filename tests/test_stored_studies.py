@@ -93,6 +93,7 @@ class Tagged(LLMGreedySampler):
 
 
 def pickled_study(name):
+    pytest.importorskip("optuna", minversion="5.1")  # which wrote these studies
     return pickle.loads((FIXTURES / "studies-0.1.0.pickle").read_bytes())[name]
 
 

@@ -41,6 +41,9 @@ def reduce(sampler: Any) -> tuple[Any, ...]:
 
 def restore(sampler: Any, state: dict[str, Any]) -> None:
     """An argument that is newer than the pickle takes its default."""
+    if "seed" in state and "_model" in state:  # A copy's state is whole.
+        vars(sampler).update(state)
+        return
     cls = _our_class(type(sampler))
     if "seed" not in state:
         state = old_pickles.upgrade(state, {field.name for field in fields(cls)})
@@ -65,7 +68,7 @@ def duplicate(sampler: Any, memo: dict[int, Any] | None = None) -> Any:
             if hasattr(state.get(name), "invoke"):
                 memo[id(state[name])] = state[name]
         state = copy.deepcopy(state, memo)
-    vars(twin).update(state)
+    twin.__setstate__(state)
     return twin
 
 

@@ -31,6 +31,10 @@ class Plain(LLMGreedySampler):
     def __getstate__(self):
         return {name: value for name, value in vars(self).items() if name != "lock"}
 
+    def __setstate__(self, state):
+        super().__setstate__(state)
+        self.lock = threading.Lock()
+
     def reply(self, prompt, schema):
         return random_model(prompt, schema)
 
@@ -75,6 +79,7 @@ def test_a_subclass_keeps_what_it_added(make):
     plain = Plain("mine", advisor=random_model)
     assert params(make(plain)) == params(plain)
     assert make(plain)._tag == "mine"
+    assert make(plain).lock is not plain.lock
     assert b"optuna_llm." not in pickle.dumps(plain)
 
     declared = Declared(tag="a tree", task="Be quick.", model=random_model)
