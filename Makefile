@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow test-all lint bench
+.PHONY: demo test test-slow test-oldest test-all lint bench
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/quickstart.py
@@ -14,7 +14,12 @@ test: $(VENV)/.test
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow
 
-test-all: lint test test-slow
+# The oldest Optuna that is supported, on the tests that lean most on Optuna's own behaviour.
+test-oldest: $(VENV)/oldest/.installed
+	$(VENV)/oldest/bin/pytest -m "not slow" tests/test_diagnostics.py tests/study tests/dashboard \
+		tests/reporting tests/samplers/test_arguments.py tests/samplers/test_optuna_features.py
+
+test-all: lint test test-slow test-oldest
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -28,6 +33,12 @@ bench: $(VENV)/.bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/oldest/.installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --no-compile --editable ".[demo]" optuna==4.5.0 \
+		hypothesis psutil pytest
+	touch $@
 
 # One stamp for each extra of pyproject.toml.
 $(VENV)/.%: pyproject.toml | $(BIN)/python

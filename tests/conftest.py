@@ -21,6 +21,15 @@ def _no_hosted_models(monkeypatch):
         monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def _skip_what_optuna_4_lacks(monkeypatch):
+    def skip(trial, name, value):
+        pytest.skip("Optuna 4 has only constraints_func.")
+
+    if not hasattr(optuna.Trial, "set_constraint"):
+        monkeypatch.setattr(optuna.Trial, "set_constraint", skip, raising=False)
+
+
 @pytest.fixture(params=SAMPLERS, ids=lambda cls: cls.__name__)
 def sampler_class(request):
     return request.param
