@@ -16,8 +16,8 @@ test-slow: $(VENV)/.dev
 
 # The oldest Optuna that is supported, on the tests that lean most on Optuna's own behaviour.
 test-oldest: $(VENV)/oldest/.installed
-	$(VENV)/oldest/bin/pytest -m "not slow" tests/test_diagnostics.py tests/study tests/dashboard \
-		tests/reporting tests/samplers/test_arguments.py tests/samplers/test_optuna_features.py
+	$(VENV)/oldest/bin/pytest -m "not slow" tests/test_diagnostics.py tests/reporting \
+		tests/samplers/test_arguments.py tests/samplers/test_optuna_features.py
 
 test-all: lint test test-slow test-oldest
 

@@ -7,6 +7,7 @@ collide, at least one sees the other and gives way.
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from optuna.distributions import CategoricalDistribution
 
 from optuna_llm.numeric import search
@@ -71,7 +72,12 @@ def _choose(context: TrialContext, name: str) -> Any:
     if wanted and not _is_taken(snapshot, name, wanted[0]):
         return wanted[0]
     taken = space.encode(_twins(snapshot, name))
-    return space.decode(search.fill_space(space.domain, taken, context.rng))[name]
+    value = space.decode(search.fill_space(space.domain, taken, context.rng))[name]
+    points, counts = np.unique(taken[(taken >= 0) & (taken <= 1)], return_counts=True)
+    if len(points) and _is_taken(snapshot, name, value):
+        # All are taken. The least used leaves most room to differ in the parameters that follow.
+        return space.decode(context.rng.choice(points[counts == counts.min()], size=1))[name]
+    return value
 
 
 def _is_taken(snapshot: Snapshot, name: str, value: Any) -> bool:
