@@ -74,12 +74,13 @@ def _show(value: Any) -> str:
     """A value as Python writes it. A long float is rounded, but never to a whole number."""
     if value is _UNUSED:
         return "(unused)"
-    if isinstance(value, float) and len(literal(value)) > 8:
+    exact = literal(value)
+    if isinstance(value, float) and len(exact) > 8 and math.isfinite(value):
         for digits in range(4, 17):
             rounded = float(f"{value:.{digits}g}")
             if not rounded.is_integer():
-                return literal(rounded)
-    return literal(value)
+                return repr(rounded)
+    return exact
 
 
 def _json_lines(artifact: Any) -> list[str]:

@@ -80,7 +80,7 @@ class Answers:
     def calls_by_model(self) -> dict[str | None, list[Call]]:
         grouped = defaultdict(list)
         for call in self.calls:
-            grouped[getattr(call, "model", None)].append(call)
+            grouped[call.model].append(call)
         return grouped
 
     def importances(self, objective: int) -> dict[str, float]:

@@ -7,6 +7,7 @@ do not. So where the best trials lie says little, and a regression has to tell t
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from itertools import pairwise
 import math
 
@@ -54,9 +55,12 @@ class _Fit:
 def estimate_effects(trials: Sequence[Observation], objective: int = 0) -> dict[str, Effect]:
     """The effects on one objective, largest first. There are none if chance explains as much."""
     scored = [t for t in trials if t.is_complete and math.isfinite(t.losses[objective])]
+    if len(scored) < MIN_TRIALS:
+        return {}
+    scored = _without_outliers(scored, objective)
     losses = np.array([trial.losses[objective] for trial in scored])
     distributions = {name: d for trial in scored for name, d in trial.distributions.items()}
-    if len(scored) < MIN_TRIALS or losses.min() == losses.max() or not distributions:
+    if losses.min() == losses.max() or not distributions:
         return {}
 
     blocks = {}
@@ -81,6 +85,20 @@ def estimate_effects(trials: Sequence[Observation], objective: int = 0) -> dict[
         name: Effect(scale * variances[name], *gains.get(name, ()))
         for name in sorted(variances, key=lambda name: -variances[name])
     }
+
+
+def _without_outliers(trials: list[Observation], objective: int) -> list[Observation]:
+    """A few trials that blew up would be blamed on whatever value only they had."""
+    regrets = _regrets(np.array([trial.losses[objective] for trial in trials]))
+    worst_tenth = np.sort(regrets)[-(len(regrets) // 10 + 1) :]
+    for below, above in pairwise(worst_tenth):
+        if 0 < below < above / _OUTLIER_GAP:
+            return list(compress(trials, regrets <= below))
+    return trials
+
+
+def _regrets(losses: Array) -> Array:
+    return np.asarray(losses / 2 - losses.min() / 2)  # halved, so that any gap is finite
 
 
 def _parabola(trials: list[Observation], name: str, log: bool) -> Array:
@@ -112,6 +130,7 @@ def _regress(features: Array, losses: Array) -> _Fit:
     """Ridge regression, with the penalty and the warp of the losses that are most likely."""
     n_free = len(losses) - 1
     regrets = _regrets(losses)
+    regrets /= max(np.quantile(regrets, 0.75), 1e-12 * regrets.max())
     eigenvalues, basis = np.linalg.eigh(features.T @ features)
     eigenvalues = eigenvalues.clip(0)
 
@@ -138,18 +157,6 @@ def _regress(features: Array, losses: Array) -> _Fit:
         covariance=noise * (basis / precisions) @ basis.T,
         explained=float(1 - left),
     )
-
-
-def _regrets(losses: Array) -> Array:
-    """How far each loss is from the best, where three quarters are within 1."""
-    regrets = losses / 2 - losses.min() / 2  # halved, so that the gap of any two floats is finite
-    # A few trials that blew up would be blamed on whatever value only they had.
-    worst = np.sort(regrets)[-(len(regrets) // 10 + 2) :]
-    for below, above in pairwise(worst):
-        if 0 < below < above / _OUTLIER_GAP:
-            regrets = regrets.clip(max=below)
-            break
-    return np.asarray(regrets / max(np.quantile(regrets, 0.75), 1e-12 * regrets.max()))
 
 
 def _gains(weights: Array, covariance: Array) -> tuple[float, float]:

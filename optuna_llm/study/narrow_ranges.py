@@ -34,11 +34,15 @@ class NarrowRange:
     wider: Range
 
     @property
+    def bound(self) -> float:
+        return self.current.low if self.side == "low" else self.current.high
+
+    @property
     def finding(self) -> str:
         end = "lower" if self.side == "low" else "upper"
         return (
             f"The best trials have {self.name!r} near its {end} bound, "
-            f"{getattr(self.current, self.side)!r}, and results still improve toward it."
+            f"{self.bound!r}, and results still improve toward it."
         )
 
     @property

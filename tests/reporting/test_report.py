@@ -193,10 +193,10 @@ def test_the_gain_is_shared_among_those_who_set_a_new_best(storage):
 
 
 def test_the_model_is_named_with_its_tokens_and_a_cost_that_is_never_zero(storage):
-    call = Call("?", "!", input_tokens=1200, output_tokens=34, cost_usd=3.1e-5)
+    call = Call("?", "!", input_tokens=1200, output_tokens=34, cost_usd=3.1e-5, model="small-1")
     attrs = {records.CALL_KEY.format(0): records.wrap(call, 0)}
     optuna.create_study(storage=storage).add_trial(create_trial(value=1, system_attrs=attrs))
-    assert "1 call · 1,234 tokens · $0.000031" in answer(storage, "gain")
+    assert "small-1 1 call · 1,234 tokens · $0.000031" in answer(storage, "gain")
 
 
 def test_what_mattered_and_a_range_to_try(storage):
