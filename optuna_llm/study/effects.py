@@ -18,6 +18,8 @@ from optuna.distributions import IntDistribution
 from optuna_llm.numeric.domain import Array
 from optuna_llm.study.observation import Observation
 
+Range = FloatDistribution | IntDistribution
+
 MIN_TRIALS = 10
 
 _MAX_CHOICES = 12  # of one parameter; the rarer ones count as one
@@ -65,7 +67,7 @@ def estimate_effects(trials: Sequence[Observation], objective: int = 0) -> dict[
 
     blocks = {}
     for name, distribution in distributions.items():
-        if isinstance(distribution, FloatDistribution | IntDistribution):
+        if isinstance(distribution, Range):
             blocks[name] = _parabola(scored, name, distribution.log)
         else:
             blocks[name] = _indicators(scored, name)
@@ -78,7 +80,7 @@ def estimate_effects(trials: Sequence[Observation], objective: int = 0) -> dict[
         own = slice(start, start + block.shape[1])
         start = own.stop
         variances[name] = float(np.var(block @ fit.weights[own]))
-        if isinstance(distributions[name], FloatDistribution | IntDistribution):
+        if isinstance(distributions[name], Range):
             gains[name] = _gains(fit.weights[own], fit.covariance[own, own])
     scale = fit.explained / sum(variances.values())
     return {
@@ -87,9 +89,14 @@ def estimate_effects(trials: Sequence[Observation], objective: int = 0) -> dict[
     }
 
 
+def has_number(trial: Observation, name: str) -> bool:
+    """A trial that was added from elsewhere may have a choice under the same name."""
+    return isinstance(trial.distributions.get(name), Range)
+
+
 def _without_outliers(trials: list[Observation], objective: int) -> list[Observation]:
     """A few trials that blew up would be blamed on whatever value only they had."""
-    regrets = _regrets(np.array([trial.losses[objective] for trial in trials]))
+    regrets = _above_least(np.array([trial.losses[objective] for trial in trials]))
     worst_tenth = np.sort(regrets)[-(len(regrets) // 10 + 1) :]
     for below, above in pairwise(worst_tenth):
         if 0 < below < above / _OUTLIER_GAP:
@@ -97,17 +104,18 @@ def _without_outliers(trials: list[Observation], objective: int) -> list[Observa
     return trials
 
 
-def _regrets(losses: Array) -> Array:
-    return np.asarray(losses / 2 - losses.min() / 2)  # halved, so that any gap is finite
+def _above_least(values: Array) -> Array:
+    return np.asarray(values / 2 - values.min() / 2)  # halved, so that any gap is finite
 
 
 def _parabola(trials: list[Observation], name: str, log: bool) -> Array:
     """The columns x and x², where the values tried span [-1, 1]."""
-    present = np.array([name in trial.params for trial in trials])
-    values = np.array([t.params[name] for t in trials if name in t.params], dtype=float)
+    present = np.array([has_number(trial, name) for trial in trials])
+    values = np.array([trial.params[name] for trial in compress(trials, present)], dtype=float)
     if log:
         values = np.log(values.clip(np.finfo(float).tiny))  # An enqueued value can be anything.
-    x = 2 * (values - values.min()) / (np.ptp(values) or 1) - 1
+    gaps = _above_least(values)
+    x = 2 * (gaps / (gaps.max() or 1)) - 1
     return _centre(np.column_stack([x, x**2]), present)
 
 
@@ -129,7 +137,7 @@ def _centre(columns: Array, present: np.ndarray) -> Array:
 def _regress(features: Array, losses: Array) -> _Fit:
     """Ridge regression, with the penalty and the warp of the losses that are most likely."""
     n_free = len(losses) - 1
-    regrets = _regrets(losses)
+    regrets = _above_least(losses)
     regrets /= max(np.quantile(regrets, 0.75), 1e-12 * regrets.max())
     eigenvalues, basis = np.linalg.eigh(features.T @ features)
     eigenvalues = eigenvalues.clip(0)

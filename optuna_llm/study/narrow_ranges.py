@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import math
 from statistics import median
 from typing import Literal
+from typing import cast
 
 from optuna.distributions import FloatDistribution
 from optuna.distributions import IntDistribution
 
+from optuna_llm.study.effects import Range
 from optuna_llm.study.effects import estimate_effects
+from optuna_llm.study.effects import has_number
 from optuna_llm.study.observation import Observation
 
-Range = FloatDistribution | IntDistribution
 Side = Literal["low", "high"]
 
 MIN_TRIALS = 20
@@ -88,10 +90,12 @@ def _pressed_range(
     name: str, best: list[Observation], trials: Sequence[Observation]
 ) -> NarrowRange | None:
     """The range, if the best trials lie at one of its bounds and that bound can move."""
-    users = [trial for trial in trials if name in trial.params]
-    current = users[-1].distributions[name]
-    values = [trial.params[name] for trial in best if name in trial.params]
-    if not isinstance(current, Range) or current.single() or 2 * len(values) < len(best):
+    values = [trial.params[name] for trial in best if has_number(trial, name)]
+    if 2 * len(values) < len(best):
+        return None
+    users = [trial for trial in trials if has_number(trial, name)]
+    current = cast(Range, users[-1].distributions[name])
+    if current.single() or not _is_ordinary(current):
         return None
 
     side: Side = "low" if _distance(current, "low", values[0]) < 0.5 else "high"
@@ -108,6 +112,13 @@ def _pressed_range(
 
     wider = _widen(current, side)
     return None if wider == current else NarrowRange(name, side, current, wider)
+
+
+def _is_ordinary(current: Range) -> bool:
+    """Not at the limits of floating point, where a bound has nowhere to go."""
+    size = max(-current.low, current.high)
+    is_tiny = any(0 < abs(bound) < 1e-100 for bound in (current.low, current.high))
+    return not is_tiny and 1e-9 * size < current.high - current.low and size < 1e100
 
 
 def _distance(current: Range, side: Side, value: float) -> float:

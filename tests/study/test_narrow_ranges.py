@@ -1,10 +1,13 @@
 import logging
 import math
 
+from hypothesis import given
+from hypothesis import strategies as st
 import optuna
 from optuna.distributions import FloatDistribution as Float
 from optuna.distributions import IntDistribution as Int
 from optuna.samplers import RandomSampler
+from optuna.trial import create_trial
 import pytest
 
 from optuna_llm import Budget
@@ -144,3 +147,41 @@ def test_the_log_says_it_once_even_when_the_study_is_resumed(caplog, monkeypatch
         "The best trials have 'x' near its upper bound, 20.0, and results still improve "
         "toward it. Try trial.suggest_float('x', 10.0, 30.0)."
     ]
+
+
+@st.composite
+def ranges(draw):
+    if draw(st.booleans()):
+        low, step = draw(st.integers(-(10**12), 10**12)), draw(st.integers(1, 1000))
+        log = low > 0 and step == 1 and draw(st.booleans())
+        return Int(low, low + step * draw(st.integers(1, 1000)), step=step, log=log)
+    if draw(st.booleans()):
+        low, n_steps = draw(st.integers(-1000, 1000)), draw(st.integers(1, 100))
+        return Float(low / 100, (low + 5 * n_steps) / 100, step=0.05)
+    finite = st.floats(allow_nan=False, allow_infinity=False)
+    low, high = sorted(draw(st.lists(finite, min_size=2, max_size=2, unique=True)))
+    return Float(low, high, log=low > 0 and draw(st.booleans()))
+
+
+@given(ranges(), st.sampled_from(["low", "high"]))
+@pytest.mark.filterwarnings("error")
+def test_any_range_is_left_alone_or_widened_to_one_that_holds_it(distribution, side):
+    """This runs as a trial ends, where an error would stop the study."""
+    study = optuna.create_study(direction="minimize" if side == "low" else "maximize")
+    for number in range(20):
+        params = {"x": distribution.high if number % 2 else distribution.low}
+        study.add_trial(
+            create_trial(params=params, distributions={"x": distribution}, value=number % 2)
+        )
+    for narrow in find_narrow_ranges(observe(study)):
+        assert narrow.side == side
+        assert -math.inf < narrow.wider.low <= distribution.low
+        assert distribution.high <= narrow.wider.high < math.inf
+
+
+def test_added_trials_may_have_another_kind_of_distribution():
+    study = optuna.create_study(sampler=RandomSampler(seed=0))
+    old = {"x": optuna.distributions.CategoricalDistribution(["auto"])}
+    study.add_trial(create_trial(params={"x": "auto"}, distributions=old, value=9))
+    study.optimize(lambda trial: trial.suggest_int("x", 4, 10), n_trials=40)
+    assert suggestions(study) == ["trial.suggest_int('x', 2, 10)"]
