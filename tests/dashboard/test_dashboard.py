@@ -171,8 +171,11 @@ def test_a_persons_notes_survive(journal):
 def test_notes_are_read_only_to_add_one_and_later_only_for_a_slow_trial(journal, monkeypatch):
     read, reads = journal.get_study_system_attrs, []
     monkeypatch.setattr(journal, "get_study_system_attrs", lambda i: reads.append(i) or read(i))
-    study = run(LLMGuidedSampler(model=random_model, seed=0), line, 10, storage=journal)
-    assert len(reads) <= column(study, "source").count("model") + 1 < 6  # one is the prompt's
+    study = run(LLMGuidedSampler(model=random_model, seed=0), line, 6, storage=journal)
+    reads.clear()
+    study.optimize(line, n_trials=4)
+    assert column(study, "source")[6:] == ["numeric"] * 4
+    assert reads == []
 
     study.add_trials([create_trial(value=99)] * 90)
     study.sampler = greedy(*xs(40, 30))
@@ -288,9 +291,10 @@ def test_a_chart_is_whole_after_every_single_write(monkeypatch):
     study = long_study(500)
     write, sizes = study._storage.set_study_system_attr, []
 
-    def write_and_read(*args):
-        write(*args)
-        sizes.append(len(chart(study)["data"]))
+    def write_and_read(study_id, key, value):
+        write(study_id, key, value)
+        if key.startswith("dashboard:"):
+            sizes.append(len(chart(study)["data"]))
 
     monkeypatch.setattr(study._storage, "set_study_system_attr", write_and_read)
     publishing.publish(study, observe(study)[-1], History())

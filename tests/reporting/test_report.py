@@ -95,6 +95,20 @@ def test_a_comparison_has_its_curves_table_and_verdicts(storage):
     assert sorted(page.texts["h2"][1:]) == sorted(optuna.get_all_study_names(storage))
 
 
+def test_a_comparison_of_several_objectives_shows_each_studys_front(storage):
+    def objective(trial):
+        return line(trial), (line(trial) - 50) ** 2
+
+    options = {"n_trials": 4, "n_seeds": 1, "show_progress_bar": False}
+    result = compare(
+        objective, ["random"], directions=["minimize"] * 2, storage=storage, **options
+    )
+    page = Page(render_report(storage))
+    assert "Hypervolume" in page.texts["th"]
+    assert result.legend in page.texts["p"]
+    assert "Pareto front" in page.texts["h3"]
+
+
 def test_every_prompt_and_reply_is_there_exactly(storage):
     model = Script("\n  not JSON", json.dumps({"rationale": "Lower.", "configuration": {"x": 9}}))
     study = run(LLMGreedySampler(model=model), line, 2, storage=storage)
