@@ -28,7 +28,7 @@ from optuna_llm.llm.question import Reply
 if TYPE_CHECKING:
     from langchain_core.language_models import LanguageModelLike
 
-ModelLike: TypeAlias = "str | LanguageModelLike | ModelFunction"
+ModelLike: TypeAlias = "str | LanguageModelLike | ModelFunction | LocalModel"
 
 DEFAULT_TIMEOUT = 120.0
 NO_MODEL = "none"
@@ -89,6 +89,8 @@ def connect(
         raise ValueError(f'{argument} needs the name of a model on a server: model="openai:NAME".')
     if model == NO_MODEL:
         return _MissingModel(NO_MODEL, 'With model="none" there is no model to ask.')
+    if isinstance(model, LocalModel):
+        return model
     if isinstance(model, str):
         return LocalModel(model.removeprefix("local:"), timeout)
     if isinstance(model, ChatSettings) or hasattr(model, "invoke"):  # It has its own retries.

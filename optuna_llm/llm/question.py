@@ -17,12 +17,13 @@ class ValueRequest:
 
     Attributes:
         key: The reply's property to fill.
-        context: What the values are for, in a line or two.
+        context: What the values are for, in a line or two, if that is known.
         space: The values to recall.
         count: The length of the ranked list to give, or ``None`` for a single object.
         incumbent: When given, the answer varies this instead of starting afresh.
         is_new: Whether a configuration is worth giving.
         branches: A past configuration for each set of parameters that were used together.
+        chosen: The trial's values that are settled already.
         code: The objective's source, if the user gave it.
     """
 
@@ -33,6 +34,7 @@ class ValueRequest:
     incumbent: Configuration | None = None
     is_new: Callable[[Configuration], bool] = field(default=lambda configuration: True)
     branches: Sequence[Configuration] = ()
+    chosen: Configuration = field(default_factory=dict)
     code: str = ""
 
 

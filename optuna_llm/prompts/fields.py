@@ -44,6 +44,14 @@ def configurations(prompts: PromptBuilder, count: int) -> Field:
     return Field(cue.key, sketch, schema, lambda v: _read_new(prompts, v)[:count], cue)
 
 
+def late_value(prompts: PromptBuilder) -> Field:
+    """A parameter that no trial has had before, so that any value is new."""
+    snapshot = prompts.snapshot
+    cue = replace(_cue(prompts, "configuration"), is_new=lambda params: True, branches=())
+    schema = _configuration_schema(snapshot.space)
+    return Field(cue.key, _CONFIGURATION, schema, lambda v: _read_configuration(snapshot, v), cue)
+
+
 def weights(criteria: Sequence[str], situation: str) -> Field:
     """A weight for each criterion, scaled to sum to 1."""
 
@@ -65,19 +73,27 @@ def weights(criteria: Sequence[str], situation: str) -> Field:
 
 def _cue(prompts: PromptBuilder, key: str) -> ValueRequest:
     snapshot = prompts.snapshot
+
+    def is_new(params: Configuration) -> bool:
+        if params.keys() >= snapshot.space.keys():
+            return not prompts.would_repeat(params, None)
+        # A part is old if some trial has the same in all that they share.
+        for trial in snapshot.trials:
+            tried = trial.params if trial.is_finished else trial.planned
+            shared = params.keys() & tried.keys()
+            if shared and all(params[name] == tried[name] for name in shared):
+                return False
+        return True
+
     return ValueRequest(
         key,
-        prompts.task or _describe_by_names(snapshot),
+        prompts.task,
         snapshot.space,
-        is_new=lambda params: not prompts.would_repeat(params, None),
+        is_new=is_new,
         branches=snapshot.branches,
+        chosen=snapshot.current.params | snapshot.pinned,
+        code=prompts.code,
     )
-
-
-def _describe_by_names(snapshot: Snapshot) -> str:
-    """Those of the first trial, since a new context would void all that the model has recalled."""
-    first = snapshot.finished[0].planned if snapshot.finished else snapshot.space
-    return f"Tuning a machine learning model: {', '.join(n for n in snapshot.space if n in first)}"
 
 
 def _configuration_schema(space: Space) -> dict[str, Any]:

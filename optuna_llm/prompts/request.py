@@ -58,7 +58,10 @@ class Request:
         if given.flaw:
             raise BadReply(given.flaw)
         if given.values is not None:
-            return {"rationale": "", **given.values}
+            answer = given.values | {"rationale": one_line(given.values.get("rationale", ""))}
+            if "rationales" in answer:
+                answer["rationales"] = list(map(one_line, answer["rationales"]))
+            return answer
         text = given.text
         if len(text) > MAX_REPLY:
             raise BadReply(f"it is longer than {MAX_REPLY} characters")

@@ -85,7 +85,8 @@ class LLMAcquisitionSampler(LLMSampler):
         context.writer.show(**{f"weight:{name}": weight for name, weight in weights.items()})
 
         won = winner in proposed
-        reason = generation["rationale"] if won else "A numeric candidate scored best."
+        reasons = generation.get("rationales", [generation["rationale"]] * len(proposed))
+        reason = reasons[proposed.index(winner)] if won else "A numeric candidate scored best."
         return Record(
             "model" if won else "numeric",
             " ".join(dict.fromkeys([strategy["rationale"], reason])),

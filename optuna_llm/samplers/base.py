@@ -28,10 +28,13 @@ from optuna_llm.errors import ModelError
 from optuna_llm.errors import OptunaLLMWarning
 from optuna_llm.llm import models
 from optuna_llm.llm.budget import Budget
+from optuna_llm.llm.local import LocalModel
 from optuna_llm.llm.models import ModelLike
 from optuna_llm.llm.question import Model
 from optuna_llm.numeric.novelty import is_exhausted
+from optuna_llm.prompts import fields
 from optuna_llm.prompts.builder import PromptBuilder
+from optuna_llm.prompts.builder import join
 from optuna_llm.prompts.code import read_code
 from optuna_llm.prompts.diagnostics import Diagnostics
 from optuna_llm.prompts.request import Request
@@ -46,6 +49,7 @@ from optuna_llm.samplers.arguments import sampler_dataclass
 from optuna_llm.samplers.claiming import claim_configuration
 from optuna_llm.samplers.claiming import claim_value
 from optuna_llm.samplers.context import TrialContext
+from optuna_llm.space import Configuration
 from optuna_llm.space import Space
 from optuna_llm.space import check_limits
 from optuna_llm.study import records
@@ -198,7 +202,7 @@ class LLMSampler(BaseSampler):
         check_limits({**trial.distributions, param_name: param_distribution})
         trials, space = self._history.read(study), Space({param_name: param_distribution})
         context = self._context(study, space, find(trials, trial.number), trials)
-        return claim_value(context, param_name)
+        return claim_value(context, param_name, self._recall(context, param_name))
 
     def after_trial(
         self,
@@ -275,6 +279,23 @@ class LLMSampler(BaseSampler):
             return self._propose(context)
         except asking.NO_ANSWER as error:
             return replace(self._excuse(error, context), params=context.search().params)
+
+    def _recall(self, context: TrialContext, name: str) -> Configuration:
+        """A local model's value for a parameter that a branch has just brought to light.
+
+        A hosted model is not asked, as each parameter would cost a call.
+        """
+        snapshot = context.snapshot
+        is_known = any(name in trial.planned for trial in (snapshot.current, *snapshot.trials))
+        if is_known or not snapshot.finished or not isinstance(self._model, LocalModel):
+            return {}
+        prompts = self._prompts(context)
+        request = Request(join(prompts.goal(), prompts.subject()), fields.late_value(prompts))
+        try:
+            return dict(self._ask(context, request)["configuration"])
+        except asking.NO_ANSWER as error:
+            self._excuse(error, context)
+            return {}
 
     def _excuse(self, error: Exception, context: TrialContext) -> Record:
         """The record of a trial that has to do without the model."""

@@ -11,6 +11,7 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution
 
 from optuna_llm.numeric import search
+from optuna_llm.prompts.request import one_line
 from optuna_llm.samplers.context import CENTRE
 from optuna_llm.samplers.context import TrialContext
 from optuna_llm.space import Configuration
@@ -41,7 +42,7 @@ def claim_configuration(context: TrialContext, record: Record) -> Record:
     return claimed
 
 
-def claim_value(context: TrialContext, name: str) -> Any:
+def claim_value(context: TrialContext, name: str, recalled: Configuration) -> Any:
     """Choose and store a parameter that the proposal lacks: it is new, or its range changed."""
     record = context.snapshot.current.record
     if not record:
@@ -50,12 +51,18 @@ def claim_value(context: TrialContext, name: str) -> Any:
         )
         context.announce(record)
     for _ in range(_N_CLAIMS):
-        value = _choose(context, name)
+        is_recalled = name in recalled and not _is_taken(context.snapshot, name, recalled[name])
+        value = recalled[name] if is_recalled else _choose(context, name)
         context.write(replace(record, late=record.late | {name: value}))
         now = context.refreshed()
         if _is_taken(context.snapshot, name, value) or not _is_taken(now.snapshot, name, value):
             break
         context = now
+    if is_recalled:
+        rationale = one_line(f"{record.rationale} The model gave {name}={value}.")
+        record = replace(record, rationale=rationale, late=record.late | {name: value})
+        context.write(record)
+        context.writer.show_record(record)
     return value
 
 

@@ -58,7 +58,10 @@ class LLMGuidedSampler(LLMSampler):
             answer = self._ask(context, self._request(self._prompts(context)))
             first, *reserve = answer["configurations"]
             record = proposal(answer["rationale"], snapshot.best)
-            return replace(record, params=context.complete(first), details={"reserve": reserve})
+            details = {"reserve": reserve}
+            if "rationales" in answer:
+                details["reserve_rationales"] = answer["rationales"][1:]
+            return replace(record, params=context.complete(first), details=details)
         return _from_reserve(context, consultations[-1]) or context.search()
 
     def _request(self, prompts: PromptBuilder) -> Request:
@@ -98,13 +101,13 @@ def _from_reserve(context: TrialContext, advice: Observation) -> Record | None:
     n_losses = sum(not advice.weakly_dominates(t) for t in rivals)
     if not rivals or n_wins < n_losses:
         return None
-    for params in advice.record.details.get("reserve", [])[
-        sum(t.source == "model" for t in later) :
-    ]:
-        if params.keys() >= snapshot.space.keys() and context.is_new(params):
-            reason = advice.record.rationale
-            rationale = f"An alternative to trial {advice.number}, whose reason was: {reason}"
-            return replace(
-                proposal(rationale, snapshot.best), params=params, advised_by=advice.number
-            )
+    details, reason = advice.record.details, advice.record.rationale
+    reserve = details.get("reserve", [])
+    shared = f"An alternative to trial {advice.number}, whose reason was: {reason}"
+    rationales = details.get("reserve_rationales", [shared] * len(reserve))
+    for index in range(sum(t.source == "model" for t in later), len(reserve)):
+        params = context.complete(reserve[index])
+        if context.is_new(params):
+            record = proposal(rationales[index], snapshot.best)
+            return replace(record, params=params, advised_by=advice.number)
     return None

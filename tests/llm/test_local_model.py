@@ -31,8 +31,11 @@ from optuna_llm.errors import ModelError
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm.local import DEFAULT_MODEL
 from optuna_llm.llm.local import LocalModel
-from optuna_llm.llm.local.recall import weigh_choices
-from optuna_llm.llm.local.recall import weigh_numbers
+from optuna_llm.llm.local.examples import Example
+from optuna_llm.llm.local.examples import Examples
+from optuna_llm.llm.local.literals import weigh_choices
+from optuna_llm.llm.local.literals import weigh_numbers
+from optuna_llm.llm.local.recall import stated_value
 from optuna_llm.llm.local.runtime import Runtime
 from optuna_llm.llm.local.weights import Weights
 from optuna_llm.llm.question import Question
@@ -72,7 +75,7 @@ def question(space=NETWORK, context="A neural network", seed=0, **options):
 
 
 def advice(model, *args, **options):
-    return json.loads(model.answer(question(*args, **options)).text)["advice"]
+    return model.answer(question(*args, **options)).values.get("advice")
 
 
 def worker(gguf_file):
@@ -87,39 +90,65 @@ def python(code, **environment):
 
 
 class TestAdvice:
-    def test_recalls_known_parameters_and_admits_to_unknown_ones(self, model):
+    def test_recalls_known_parameters_and_leaves_out_unknown_ones(self, model):
         reply = model.answer(question())
-        answer = json.loads(reply.text)
-        assert 0 < answer["advice"]["dropout"] < 0.5
-        assert answer["advice"]["activation"] == "relu"
-        assert answer["advice"]["x0"] == 3
-        assert answer["rationale"].startswith("The usual values")
-        assert "activation relu" in answer["rationale"]
-        assert "No opinion on x0." in answer["rationale"]
-        assert reply.prompt.startswith("# A neural network\n")
+        guess, rationale = reply.values["advice"], reply.values["rationale"]
+        assert 0 < guess["dropout"] <= 0.6
+        assert guess["activation"] == "relu"
+        assert "x0" not in guess
+        assert f"dropout={guess['dropout']}, activation=relu" in rationale
+        assert "the numeric search chooses" in rationale
+        assert "# A neural network\n" in reply.prompt
         assert (reply.input_tokens > 0, reply.output_tokens > 0, reply.cost_usd) == (1, 1, 0)
 
-    def test_draws_are_seeded_distinct_and_spread_where_it_knows_nothing(self, model):
-        first, again, other = (advice(model, count=30, seed=seed) for seed in (1, 1, 2))
-        assert first == again
-        assert first[0] == other[0]
-        assert first[1:] != other[1:]
-        assert np.histogram([c["x0"] for c in first], bins=4, range=(-2, 8))[0].min() > 2
-        assert len({json.dumps(c) for c in first}) == 30
+    def test_follows_the_nearest_example_given_the_choice_and_past_a_prefix(self, gguf_file):
+        guesses = [{"pump": "piston", "flow": flow} for flow in (73, 41, 18)]
+        far = Example("other", "Baking bread", [{"oven": 220}] * 3)
+        model = LocalModel(gguf_file, examples=Examples([far, Example("x", "A pump", guesses)]))
+        space = {
+            "a__flow": IntDistribution(1, 99),
+            "a__pump": CategoricalDistribution(["piston", "vane"]),
+        }
+        reply = model.answer(question(Space(space), "A pump", count=3))
+        flows = [guess["a__flow"] for guess in reply.values["advice"]]
+        assert flows == sorted(set(flows), reverse=True)
+        assert 'pump="piston", flow=' in reply.prompt.splitlines()[-1]
+        assert "bread" not in reply.prompt
 
-    def test_varies_a_few_values_of_the_incumbent(self, model):
-        space = Space({name: IntDistribution(0, 1000) for name in ("depth", "a", "b", "c")})
-        incumbent = {"a": 7, "b": 7, "c": 7}
-        varied = advice(model, space, incumbent=incumbent)
-        assert list(varied) == list(space)
-        assert 1 <= sum(varied[name] != 7 for name in incumbent) <= 2
+    def test_the_code_finds_examples_where_there_is_no_task(self, model):
+        space = Space({"alpha": FloatDistribution(1e-6, 10, log=True)})
+        reply = model.answer(question(space, "", code="model = ElasticNet(alpha=a)"))
+        assert 'example was "ElasticNet' in reply.values["rationale"]
 
-    @pytest.mark.parametrize("incumbent", [None, {"activation": "relu"}])
-    def test_widens_to_the_last_new_configuration_and_then_gives_up(self, model, incumbent):
-        space = Space({"activation": NETWORK["activation"]})
-        last = {"activation": "softsign"}
-        assert advice(model, space, incumbent=incumbent, is_new=last.__eq__) == last
-        assert list(advice(model, space, incumbent=incumbent, is_new=lambda c: False)) == [*space]
+    def test_gives_no_more_than_its_guesses_unless_more_are_needed(self, model):
+        space = Space({"dropout": NETWORK["dropout"]})
+        guesses = advice(model, space, count=3)
+        assert advice(model, space, count=3, is_new=lambda c: c not in guesses) is None
+        first, again, other = (advice(model, space, count=8, seed=seed) for seed in (1, 1, 2))
+        assert first == again != other
+        assert first[: len(guesses)] == guesses
+        assert len({c["dropout"] for c in first}) == len(first) > 3
+
+    def test_varies_only_what_it_knows_of_the_incumbent(self, model):
+        incumbent = {"dropout": 0.9, "activation": "relu", "x0": 0.0}
+        values = model.answer(question(incumbent=incumbent)).values
+        assert values["advice"]["x0"] == 0
+        for name, value in incumbent.items():
+            assert (f"{name}=" in values["rationale"]) == (values["advice"][name] != value)
+
+    @pytest.mark.parametrize(
+        ("task", "name", "value"),
+        [
+            ("A CNN; the learning rate is probably near 2e-2.", "learning_rate", 0.02),
+            ("A CNN; the learning rate is probably near 2e-2.", "opt__lr", 0.02),
+            ("Start from Weight-Decay=.3, as before", "weight_decay", 0.3),
+            ("A learning rate above 0.1 diverges", "lr", None),
+            ("A dropout of 0.5%", "dropout", None),
+            ("lr = 30", "lr", None),
+        ],
+    )
+    def test_finds_a_value_that_the_task_states(self, task, name, value):
+        assert stated_value(task, name, FloatDistribution(0, 1)) == value
 
     def test_takes_any_name_choice_and_range(self, model):
         space = Space(
@@ -134,32 +163,11 @@ class TestAdvice:
             }
         )
         for configuration in advice(model, space, "A long task.\n" * 700, count=5):
-            for name, distribution in space.items():
-                assert distribution._contains(distribution.to_internal_repr(configuration[name]))
-            assert type(configuration["offset"]) is int
+            for name, value in configuration.items():
+                assert space[name]._contains(space[name].to_internal_repr(value))
+            assert type(configuration["batch_size"]) is int
 
-    def test_the_rationale_says_what_was_drawn(self, model):
-        incumbent = {"dropout": 0.9, "activation": "identity", "x0": 0.0}
-        answer = json.loads(model.answer(question(incumbent=incumbent)).text)
-        for name, value in incumbent.items():
-            assert (name in answer["rationale"]) == (answer["advice"][name] != value)
-        usual = advice(model)
-        assert "Drawn at random" in model.answer(question(is_new=usual.__ne__)).text
-
-    def test_a_new_branch_costs_only_its_own_parameters(self, gguf_file):
-        def objective(trial):
-            names = ["dropout", "learning_rate", "weight_decay", "momentum"]
-            return sum(trial.suggest_float(name, 0, 1) for name in names[: 3 + (trial.number > 1)])
-
-        def output_tokens():
-            study = run(LLMGuidedSampler(model=f"local:{gguf_file}", seed=0), objective, 4)
-            return column(study, "output_tokens")
-
-        _, first, _, second = output_tokens()
-        assert 0 < second < first
-        assert output_tokens() == [None, 0, None, 0]
-
-    def test_cached_beliefs_need_no_model(self, model, monkeypatch):
+    def test_cached_priors_need_no_model(self, model, monkeypatch):
         paid = model.answer(question())
         monkeypatch.delattr(Runtime, "_started")
         free = pickle.loads(pickle.dumps(model)).answer(question(seed=1))

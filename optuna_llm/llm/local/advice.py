@@ -1,142 +1,183 @@
-"""Answering by code completion: priors, the configurations that follow, and their rationale."""
+"""From a small model's priors to the configurations that were asked for, and their rationales."""
 
 from collections.abc import Iterator
-from collections.abc import Mapping
-from dataclasses import asdict
-import itertools
+from functools import cache
 import json
-import math
+import re
 from typing import Any
 
 import numpy as np
+from optuna.distributions import FloatDistribution
+from optuna.distributions import IntDistribution
 from tqdm.auto import tqdm
 
-from optuna_llm.llm.local import cache
+from optuna_llm.credentials import find_secrets
+from optuna_llm.llm.local.examples import N_GUESSES
+from optuna_llm.llm.local.examples import Examples
 from optuna_llm.llm.local.recall import ParamPrior
+from optuna_llm.llm.local.recall import Recall
+from optuna_llm.llm.local.recall import is_numeric
 from optuna_llm.llm.local.recall import opening
-from optuna_llm.llm.local.recall import recall
-from optuna_llm.llm.local.runtime import Runtime
+from optuna_llm.llm.local.recall import stated_value
 from optuna_llm.llm.question import Question
 from optuna_llm.llm.question import Reply
 from optuna_llm.llm.question import ValueRequest
 from optuna_llm.space import Configuration
 from optuna_llm.space import Distribution
 
-_METHOD_VERSION = 2  # raise it with any change to how priors are drawn out
-Advice = Configuration | list[Configuration]
-
-_N_TRIES = 100
+_N_EXAMPLES = 3
+_N_DRAWS = 100
 _N_VARIED = 2
-_N_NAMED = 5
+_N_CITED = 5
+_MAX_SWITCH = 10  # An integer with no more values than this may be a count of layers.
+_CLASS_CALL = re.compile(r"\b[A-Z]\w+(?=\()")
 
 
-def complete(runtime: Runtime, question: Question) -> Reply:
-    reader = _PriorReader(runtime)
+def advise(recall: Recall, examples: Examples, question: Question) -> Reply:
     rng = np.random.default_rng(question.seed % 2**64)
-    answers: dict[str, Any] = {}
-    reasons, transcript = [], ""
+    values: dict[str, Any] = {}
     for request in question.cues:
-        code = opening(request)
-        names = tqdm(request.space, "Asking the model", leave=False, disable=None, delay=1)
-        priors = {name: reader.prior(code, name, request.space[name]) for name in names}
-        answers[request.key] = _advise(request, priors, rng)
-        reasons.append(_explain(request, priors, answers[request.key]))
-        transcript += code + "".join(f"{prior.asked}=\n" for prior in priors.values())
+        if request.key == "weights":
+            values |= _weigh_criteria(recall, request)
+            continue
+        advice = _Adviser(recall, examples, request).take(rng)
+        if advice:
+            configurations, rationales = map(list, zip(*advice, strict=True))
+            values[request.key] = configurations if request.count else configurations[0]
+            values = {"rationale": rationales[0], "rationales": rationales} | values
     return Reply(
-        json.dumps({"rationale": " ".join(reasons), **answers}, default=str),
-        input_tokens=reader.n_input_tokens,
-        output_tokens=reader.n_output_tokens,
+        json.dumps(values, default=str),
+        input_tokens=recall.n_input_tokens,
+        output_tokens=recall.n_output_tokens,
         cost_usd=0.0,
-        prompt=transcript,
+        prompt=recall.transcript,
+        values=values,
     )
 
 
-class _PriorReader:
-    """Takes priors from the cache or else from the model, and counts the tokens."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self.n_input_tokens = 0
-        self.n_output_tokens = 0
-
-    def prior(self, code: str, name: str, distribution: Distribution) -> ParamPrior:
-        key = (_METHOD_VERSION, self._runtime.fingerprint, code, name, distribution)
-        fields = cache.remember(
-            key, lambda: asdict(recall(self._predict, code, name, distribution))
-        )
-        return ParamPrior(**fields)
-
-    def _predict(self, prompt: str) -> dict[str, float]:
-        response = self._runtime.request(prompt=prompt, max_tokens=1, n_probs=60, temperature=0)
-        self.n_input_tokens += response["timings"]["prompt_n"]  # the rest it had read already
-        self.n_output_tokens += response["usage"]["completion_tokens"]
-        logprobs = response["choices"][0]["logprobs"]  # none when the token is half a character
-        likeliest = logprobs["content"][0]["top_logprobs"] if logprobs else []
-        return {entry["token"]: math.exp(entry["logprob"]) for entry in likeliest}
+def _weigh_criteria(recall: Recall, request: ValueRequest) -> dict[str, Any]:
+    code = opening(f"{request.context} How much each search criterion counts:", [], 0, "weights")
+    priors = {name: recall.prior(code, {}, name, d) for name, d in request.space.items()}
+    weights = {name: prior.guess() if prior else 0.5 for name, prior in priors.items()}
+    total = sum(weights.values())
+    shares = {name: w / total if total else 1 / len(weights) for name, w in weights.items()}
+    return {request.key: shares, "rationale": "The weights are those that the model recalled."}
 
 
-def _advise(
-    request: ValueRequest, priors: Mapping[str, ParamPrior], rng: np.random.Generator
-) -> Advice:
-    """The best guess and then draws, or variations of the incumbent. Repeats only if it must."""
-    chosen: list[Configuration] = []
-    for _ in range(1 if request.count is None else request.count):
-        tries = _proposals(request, priors, rng)
-        first = next(tries)
-        fresh = (
-            c for c in itertools.chain([first], tries) if c not in chosen and request.is_new(c)
-        )
-        chosen.append(next(fresh, first))
-    return chosen[0] if request.count is None else chosen
+class _Adviser:
+    """Answers one request. A configuration lacks what the model has no opinion on."""
+
+    def __init__(self, recall: Recall, examples: Examples, request: ValueRequest) -> None:
+        self._recall, self._request = recall, request
+        self._priors = cache(self._recall_priors)
+        chosen = {n: v for n, v in request.chosen.items() if not any(find_secrets(n, [v]))}
+        self._choices = {n: v for n, v in chosen.items() if isinstance(v, str)}
+
+        names = [*chosen, *request.space]
+        classes = " ".join(dict.fromkeys(_CLASS_CALL.findall(request.code)))
+        options = [c for d in request.space.values() for c in getattr(d, "choices", ())]
+        options += self._choices.values()
+        text = f"{request.context} {classes}"
+        self._examples = examples.nearest(text, names, options, _N_EXAMPLES)
+        self._familiar = set(filter(examples.know, request.space)) if self._examples else set()
+        self._task = request.context or classes or "Best hyperparameters found after tuning"
+
+    def take(self, rng: np.random.Generator) -> list[tuple[Configuration, str]]:
+        """As many new configurations as were asked for, or as the model has."""
+        request = self._request
+        kept = {n: v for n, v in (request.incumbent or {}).items() if n in request.space}
+        taken: list[tuple[Configuration, str]] = []
+        for own, method in self._proposals(rng):
+            own = {name: v for name, v in own.items() if name not in kept or kept[name] != v}
+            configuration = kept | own
+            if not _has_a_say(request, own, configuration):
+                continue
+            if request.is_new(configuration) and all(configuration != c for c, _ in taken):
+                taken.append((configuration, self._explain(method, own, configuration)))
+            if len(taken) == (request.count or 1):
+                break
+        return taken
+
+    def _proposals(self, rng: np.random.Generator) -> Iterator[tuple[Configuration, str]]:
+        """The guess that follows the examples' first guesses, then their second, and so on."""
+        request = self._request
+        for rank in range(N_GUESSES if self._examples else 1):
+            guess = {name: prior.guess() for name, prior in self._priors(rank).items()}
+            method = f"The model's {('first', 'second', 'third')[rank]} guess"
+            if rank == 0 and (stated := self._stated()):
+                guess, method = guess | stated, f"{method}, with what the task states"
+            yield guess, method
+        if not request.incumbent and (request.count or 1) <= N_GUESSES:
+            return  # A draw is worth less than a trial of the numeric search.
+        priors = self._priors(0)
+        n_drawn = _N_VARIED if request.incumbent else len(priors)
+        for _ in range(_N_DRAWS):
+            names = [list(priors)[i] for i in rng.permutation(len(priors))[:n_drawn]]
+            yield {n: priors[n].draw(rng) for n in names}, "A draw from the model's probabilities"
+
+    def _stated(self) -> Configuration:
+        request = self._request
+        values = {n: stated_value(request.context, n, d) for n, d in request.space.items()}
+        return {n: v for n, v in values.items() if v is not None and n not in request.chosen}
+
+    def _recall_priors(self, rank: int) -> dict[str, ParamPrior]:
+        """Choices come first, since the best rate depends on the optimizer."""
+        space = self._request.space
+        code = opening(self._task, self._examples, rank, "best_params")
+        names = [name for name in space if name not in self._request.chosen]
+        names.sort(key=lambda name: is_numeric(space[name]))
+        priors, choices = {}, dict(self._choices)
+        for name in tqdm(names, "Asking the model", leave=False, disable=None, delay=1):
+            is_familiar = name in self._familiar
+            if prior := self._recall.prior(code, choices, name, space[name], is_familiar):
+                priors[name] = prior
+                if not prior.is_ordered:
+                    choices[name] = prior.guess()
+        return priors
+
+    def _explain(self, method: str, own: Configuration, whole: Configuration) -> str:
+        """Said by us, since a small model's own account of its reasons would be invented."""
+        request = self._request
+        certain = [name for name in _certainly_used(request, whole) if name in own]
+        cited = [f"{name[:50]}={_short(own[name])}" for name in certain[:_N_CITED]]
+        rationale = f"{method}: {', '.join(cited)}." if cited else f"{method}."
+        if self._examples:
+            rationale += f' Its nearest example was "{self._examples[0].task}".'
+        if whole.keys() - own.keys():
+            rationale += " Other values are the incumbent's."
+        if request.space.keys() - whole.keys() - request.chosen.keys():
+            rationale += " Where it has no opinion, the numeric search chooses."
+        return rationale
 
 
-def _proposals(
-    request: ValueRequest, priors: Mapping[str, ParamPrior], rng: np.random.Generator
-) -> Iterator[Configuration]:
-    """Ever bolder, so that a new configuration turns up even where priors are narrow."""
-    guess, incumbent = _usual(request, priors), request.incumbent or {}
-    if not incumbent:
-        yield guess
-    start = {name: incumbent.get(name, value) for name, value in guess.items()}
-    for doubt in np.linspace(0, 1, _N_TRIES):
-        drawn = request.space.decode(np.array([p.draw(rng, doubt) for p in priors.values()]))
-        n_varied = _N_VARIED + round(doubt * len(start)) if incumbent else len(start)
-        varied = [list(start)[i] for i in rng.permutation(len(start))[:n_varied]]
-        proposal = start | {name: drawn[name] for name in varied}
-        if proposal != incumbent:
-            yield proposal
-    yield start
+def _has_a_say(request: ValueRequest, own: Configuration, whole: Configuration) -> bool:
+    """Whether the trial will use any of the model's own values, or they are of other branches."""
+    certain = _certainly_used(request, whole)
+    return any(n in certain or all(n in past for past in request.branches) for n in own)
 
 
-def _explain(request: ValueRequest, priors: Mapping[str, ParamPrior], given: Advice) -> str:
-    """Said by us, since a small model's own account of its reasons would be invented."""
-    usual, names = _usual(request, priors), list(priors)
-    first = given[0] if isinstance(given, list) else given
-    if incumbent := request.incumbent:
-        names = [name for name in names if incumbent.get(name, first[name]) != first[name]]
-        method = f"The incumbent, with {_listed(names) or 'nothing'} redrawn at random."
-    elif first != usual:
-        method = "Drawn at random around the usual values."
-    else:
-        method = "The usual values for such a task."
-    if request.count:
-        method += " Any alternatives are random draws."
-    names.sort(key=lambda name: -priors[name].confidence)
-    known = [f"{name} {_short(usual[name])}" for name in names if not priors[name].is_flat]
-    unknown = [name for name in names if priors[name].is_flat]
-    lists = {"From memory:": known, "No opinion on": unknown}
-    return " ".join([method, *(f"{label} {_listed(xs)}." for label, xs in lists.items() if xs)])
+def _certainly_used(request: ValueRequest, configuration: Configuration) -> list[str]:
+    """What an objective asks for can depend on its earlier answers.
+
+    So a trial is known to follow a past one only up to the first switch that differs.
+    """
+    longest: list[str] = []
+    for past in request.branches or [dict.fromkeys(request.space, object())]:
+        names = []
+        for name, value in past.items():
+            names.append(name)
+            is_same = (configuration | request.chosen).get(name) == value
+            if name in request.space and _may_switch(request.space[name]) and not is_same:
+                break
+        longest = max(longest, names, key=len)
+    return longest
 
 
-def _usual(request: ValueRequest, priors: Mapping[str, ParamPrior]) -> Configuration:
-    guess = request.space.decode(np.array([prior.guess() for prior in priors.values()]))
-    return guess | {name: v for name, v in request.space.centre.items() if priors[name].is_flat}
+def _may_switch(distribution: Distribution) -> bool:
+    if isinstance(distribution, IntDistribution):
+        return distribution.high - distribution.low < _MAX_SWITCH
+    return not isinstance(distribution, FloatDistribution)
 
 
 def _short(value: object) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def _listed(names: list[str]) -> str:
-    shown = ", ".join(name[:50] for name in names[:_N_NAMED])
-    return f"{shown} and {len(names) - _N_NAMED} more" if len(names) > _N_NAMED else shown
+    return f"{value:.6g}" if isinstance(value, float) else str(value)[:50]

@@ -6,14 +6,17 @@ from typing import Any
 
 from optuna_llm.errors import ModelSetupError
 from optuna_llm.llm.local import cache
-from optuna_llm.llm.local.advice import complete
+from optuna_llm.llm.local.advice import advise
+from optuna_llm.llm.local.examples import Examples
+from optuna_llm.llm.local.examples import taught
+from optuna_llm.llm.local.recall import Recall
 from optuna_llm.llm.local.runtime import Runtime
 from optuna_llm.llm.local.runtime import shared_runtime
 from optuna_llm.llm.local.weights import Weights
 from optuna_llm.llm.question import Question
 from optuna_llm.llm.question import Reply
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 _CAPABLE_SIZE = 3.5e9  # parameters; models sold as "4B" start at 3.8 billion
 _N_PROSE_TOKENS = 1024
@@ -25,17 +28,23 @@ class LocalModel:
     """A model run on this machine by llama.cpp, and loaded when first needed.
 
     A small model copies the ends of any range that it is shown, and cannot read a history. It is
-    therefore asked to continue code, which makes it recall the values that people commonly use.
+    therefore shown tuned values for similar tasks as code, and asked to continue that.
 
     Args:
         name: A GGUF file, a Hugging Face Hub file ``owner/repo/file.gguf``, or the repository of
             a SmolLM2 checkpoint.
         timeout: Seconds for an answer, not counting the first download. By default, no limit.
+        examples: What a small model is shown, in place of those that come with the package.
     """
 
     is_priced = True  # at nothing
 
-    def __init__(self, name: str = DEFAULT_MODEL, timeout: float | None = None) -> None:
+    def __init__(
+        self,
+        name: str = DEFAULT_MODEL,
+        timeout: float | None = None,
+        examples: Examples | None = None,
+    ) -> None:
         if not find_spec("xllamacpp"):
             raise ModelSetupError(
                 "A local model needs xllamacpp, which is not installed. It has wheels only for "
@@ -45,12 +54,13 @@ class LocalModel:
         self.name = name if name == DEFAULT_MODEL else Path(name).name
         self._weights = Weights(name)
         self._timeout = timeout
+        self._examples = examples
 
     def answer(self, question: Question) -> Reply:
         runtime = shared_runtime(self._weights.fetch())
         with runtime.reserved(self._timeout):
             if question.cues and not _is_capable(runtime):
-                return complete(runtime, question)
+                return advise(Recall(runtime), self._examples or taught(), question)
             return _chat(runtime, question)
 
 
@@ -85,9 +95,8 @@ def _longest_reply(question: Question) -> int:
     """Tokens for a rationale or an artifact, and for every name and value that is asked for."""
     n_tokens = _N_PROSE_TOKENS
     for request in question.cues:
-        n_tokens += (request.count or 1) * sum(
-            len(name) + _N_VALUE_TOKENS for name in request.space
-        )
+        n_each = sum(len(name) + _N_VALUE_TOKENS for name in request.space)
+        n_tokens += (request.count or 1) * n_each
     return n_tokens
 
 

@@ -1,7 +1,15 @@
-"""A prior for one parameter, from the probabilities of the code that a small model would write."""
+"""A prior for each parameter, from the code that a small model would write next.
+
+The model sees no range, as it would copy an end of it. It sees this, and goes on::
+
+    # An example's task
+    best_params = dict(booster="gbtree", eta=0.05, max_depth=4)
+
+    # The user's task
+    best_params = dict(booster="dart", eta=
+"""
 
 from collections import defaultdict
-from collections.abc import Callable
 from collections.abc import Sequence
 from dataclasses import dataclass
 import json
@@ -13,188 +21,187 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution
 
 from optuna_llm.credentials import find_secrets
-from optuna_llm.llm.question import ValueRequest
+from optuna_llm.llm.local import cache
+from optuna_llm.llm.local.examples import Example
+from optuna_llm.llm.local.examples import bare
+from optuna_llm.llm.local.literals import weigh_choices
+from optuna_llm.llm.local.literals import weigh_numbers
+from optuna_llm.llm.local.runtime import Runtime
+from optuna_llm.space import Configuration
 from optuna_llm.space import Distribution
-from optuna_llm.space import Space
-from optuna_llm.space import is_ordered
+from optuna_llm.space import is_number
+from optuna_llm.space import nearest
 
-_BLUR = 0.05  # of the range; without it a draw could only be one of a few round numbers
-# From a whole prompt to the probability of each next token.
-Predict = Callable[[str], dict[str, float]]
-
-_MAX_TEXT = 400  # bytes of context or of listed choices, which take some 3 s to read
+_METHOD_VERSION = 3  # raise it with any change to how literals are weighed
+_MAX_TEXT = 400  # bytes of the task, and of the choices made so far
+_MAX_NAME = 60
 _KNOWN = 0.1  # after a name that means nothing, no value is this likely
-# From the text written after the name so far, to the probability of each next token.
-NextTokens = Callable[[str], dict[str, float]]
-
-_MAX_STEPS = 8  # a step is a pass through the model, about 0.1 s
-_NEGLIGIBLE = 0.01
-_UNFINISHED = re.compile(r"=-?(\d{1,12}(\.\d*)?(e-?\d{0,2})?)?")
-_PRECISE_ENOUGH = re.compile(r"=-?(.*\.0*[1-9]\d*|.*e-?0?[1-9]\d?)")
-_ENDS_A_VALUE = (",", ")", "\n")
+_OUTSIDE = 0.3  # what a number outside the range counts for the nearest bound
+_FAR = 10  # A number this many times off is on another scale, such as a share for a percentage.
+_LINK = r"(?:[\s=:~≈]|\b(?:is|of|should|be|probably|likely|near|about|around|roughly)\b)+"
+_NUMBER = r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?(?![\w%-]|[.,]\d)"
 
 
 @dataclass(frozen=True)
 class ParamPrior:
-    """Probabilities at positions in [0, 1], as in ``Space.encode``. A flat prior has none."""
+    """Valid values and their probabilities. Numbers are in ascending order."""
 
-    asked: str  # the code that the model continued
-    positions: Sequence[float] = ()
-    probabilities: Sequence[float] = ()
-    is_ordered: bool = True
+    values: Sequence[Any]
+    probabilities: Sequence[float]
+    is_ordered: bool
 
-    @property
-    def is_flat(self) -> bool:
-        return not self.positions
-
-    @property
-    def confidence(self) -> float:
-        return max(self.probabilities, default=0)
-
-    def guess(self) -> float:
-        if self.is_flat:
-            return 0.5
+    def guess(self) -> Any:
+        """The median of a number, or the likeliest choice."""
         if not self.is_ordered:
-            return self.positions[int(np.argmax(self.probabilities))]
-        middle = np.quantile(
-            self.positions, 0.5, weights=self.probabilities, method="inverted_cdf"
-        )
-        return float(middle)
+            return self.values[np.argmax(self.probabilities)]
+        cumulative = np.cumsum(self.probabilities)
+        return self.values[np.searchsorted(cumulative, cumulative[-1] / 2)]
 
-    def draw(self, rng: np.random.Generator, doubt: float) -> float:
-        """With probability ``doubt``, any position is as good as the believed ones."""
-        if self.is_flat or rng.random() < doubt:
-            return rng.random()
+    def draw(self, rng: np.random.Generator) -> Any:
         weights = np.array(self.probabilities)
-        position = rng.choice(self.positions, p=weights / weights.sum())
-        return float(rng.normal(position, _BLUR) if self.is_ordered else position)
+        return self.values[rng.choice(len(weights), p=weights / weights.sum())]
 
 
-def opening(request: ValueRequest) -> str:
-    """The code before each parameter. It shows no range, as the model would copy an end of it."""
-    comment = f"# {_clip(request.context, _MAX_TEXT)}\n"
-    if request.key == "weights":
-        return f"{comment}# How much each search criterion should count\nweights = dict(\n"
-    return f"{comment}# Best hyperparameters found after tuning\nbest_params = dict(\n"
+def opening(task: str, examples: Sequence[Example], rank: int, variable: str) -> str:
+    """The examples' guesses of one rank, the nearest last, and the start of the task's."""
+    code = ""
+    for example in reversed(examples):
+        arguments = ", ".join(_arguments(example.guesses[rank]))
+        code += f"# {example.task}\n{variable} = dict({arguments})\n\n"
+    return f"{code}# {_clip(task, _MAX_TEXT)}\n{variable} = dict("
 
 
-def recall(predict: Predict, code: str, name: str, distribution: Distribution) -> ParamPrior:
-    choices = distribution.choices if isinstance(distribution, CategoricalDistribution) else ()
-    has_secrets, name = any(find_secrets(name, choices)), _clip(name, 60)
-    if has_secrets:  # It could have no opinion on stand-ins.
-        return ParamPrior(f"    {name}")
-    if isinstance(distribution, CategoricalDistribution) and not is_ordered(distribution):
-        return _recall_choice(predict, code, name, distribution)
-    return _recall_number(predict, code, name, distribution)
+def stated_value(task: str, name: str, distribution: Distribution) -> Any:
+    """The number in "the learning rate is near 2e-2", which a small model would not copy.
+
+    The name may be spelled out or be the words' initials. ``None`` unless the task gives a value.
+    """
+    parts = re.findall(r"[^\W_]+", bare(name))
+    if not parts or not is_numeric(distribution):
+        return None
+    spellings = [r"[\s_-]?".join(parts)]
+    if len(parts) == 1 and 1 < len(parts[0]) <= 3:
+        spellings.append(r"\s".join(rf"{initial}\w+" for initial in parts[0]))
+    found = re.search(rf"\b(?:{'|'.join(spellings)}){_LINK}({_NUMBER})", task, re.IGNORECASE)
+    low, high = _bounds(distribution)
+    if not found or not low <= float(found[1]) <= high:
+        return None
+    return snap(distribution, float(found[1]))
 
 
-def _recall_number(
-    predict: Predict, code: str, name: str, distribution: Distribution
-) -> ParamPrior:
+def is_numeric(distribution: Distribution) -> bool:
+    is_choice = isinstance(distribution, CategoricalDistribution)
+    return not is_choice or all(map(is_number, distribution.choices))
+
+
+class Recall:
+    """Takes probabilities from the cache or else from the model, and notes what was asked."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._asked: dict[str, dict[str, None]] = defaultdict(dict)
+        self.n_input_tokens = 0
+        self.n_output_tokens = 0
+
+    @property
+    def transcript(self) -> str:
+        """Each opening, and under it the lines that the model continued."""
+        return "\n\n".join("\n    ".join([code, *lines]) for code, lines in self._asked.items())
+
+    def prior(
+        self,
+        code: str,
+        choices: Configuration,
+        name: str,
+        distribution: Distribution,
+        is_familiar: bool = False,
+    ) -> ParamPrior | None:
+        """Given the choices made before it. ``None`` if the model has no opinion.
+
+        Probability that is spread over many numbers is an opinion only if the name is familiar.
+        """
+        if any(find_secrets(name, getattr(distribution, "choices", ()))):
+            return None
+        before = "".join(f"{argument}, " for argument in _arguments(choices))
+        line = _clip(before, _MAX_TEXT).rpartition(",")[0] + ", " if before else ""
+        line += _clip(bare(name), _MAX_NAME)
+        self._asked[code][f"{line}="] = None
+        if isinstance(distribution, CategoricalDistribution) and not is_numeric(distribution):
+            return self._choice(code + line, distribution.choices)
+        return self._number(code + line, distribution, is_familiar)
+
+    def _choice(self, prompt: str, choices: Sequence[Any]) -> ParamPrior | None:
+        literals = list(map(_literal, choices))
+        masses = cache.remember(
+            (_METHOD_VERSION, self._runtime.fingerprint, prompt, literals),
+            lambda: weigh_choices(lambda text: self._next_tokens(prompt + text), literals),
+        )
+        is_even = max(masses) <= sum(masses) * (1 / len(masses) + _KNOWN)
+        if is_even or sum(masses) < _KNOWN:
+            return None
+        return ParamPrior(choices, masses, is_ordered=False)
+
+    def _number(
+        self, prompt: str, distribution: Distribution, is_familiar: bool
+    ) -> ParamPrior | None:
+        low, high = _bounds(distribution)
+
+        def weigh() -> list[tuple[float, float]]:
+            numbers = weigh_numbers(lambda text: self._next_tokens(prompt + text), signed=low < 0)
+            return sorted(numbers.items())
+
+        key = (_METHOD_VERSION, self._runtime.fingerprint, prompt, low < 0)
+        numbers = cache.remember(key, weigh)
+        # 0 and 1 follow any name, so they are half as telling.
+        is_sure = any(mass > _KNOWN * (2 if n in (0, 1) else 1) for n, mass in numbers)
+        if not (is_sure or is_familiar):
+            return None
+        masses: dict[Any, float] = defaultdict(float)
+        for number, mass in numbers:
+            if low <= number <= high:
+                masses[snap(distribution, number)] += mass
+            elif low / _FAR <= number <= high * _FAR:
+                masses[snap(distribution, number)] += mass * _OUTSIDE
+        if sum(masses.values()) < _KNOWN:
+            return None
+        return ParamPrior(list(masses), list(masses.values()), is_ordered=True)
+
+    def _next_tokens(self, prompt: str) -> dict[str, float]:
+        response = self._runtime.request(prompt=prompt, max_tokens=1, n_probs=40, temperature=0)
+        self.n_input_tokens += response["timings"]["prompt_n"]  # the rest it had read already
+        self.n_output_tokens += response["usage"]["completion_tokens"]
+        logprobs = response["choices"][0]["logprobs"]  # none when the token is half a character
+        likeliest = logprobs["content"][0]["top_logprobs"] if logprobs else []
+        return {entry["token"]: math.exp(entry["logprob"]) for entry in likeliest}
+
+
+def _bounds(distribution: Any) -> tuple[float, float]:
     if isinstance(distribution, CategoricalDistribution):
-        marks: list[Any] = sorted(set(distribution.choices))
-    else:
-        marks = [distribution.low, distribution.high]
-    line = f"    {name}"
-    numbers = weigh_numbers(lambda text: predict(code + line + text), signed=marks[0] < 0)
-    # 0 and 1 follow any name, so they are half as telling.
-    is_known = any(mass > _KNOWN * (2 if n in (0, 1) else 1) for n, mass in numbers.items())
-    numbers = {n: mass for n, mass in numbers.items() if marks[0] <= n <= marks[-1]}
-    if not is_known or sum(numbers.values()) < _KNOWN:
-        return ParamPrior(line)
-    if isinstance(distribution, CategoricalDistribution):
-        positions = np.interp(list(numbers), marks, _positions(distribution, marks)).tolist()
-    else:
-        positions = _positions(distribution, list(numbers))
-    return ParamPrior(line, positions, list(numbers.values()))
+        numbers: Any = distribution.choices
+        return min(numbers), max(numbers)
+    return distribution.low, distribution.high
 
 
-def _recall_choice(
-    predict: Predict, code: str, name: str, distribution: CategoricalDistribution
-) -> ParamPrior:
-    choices = list(distribution.choices)
-    literals = [json.dumps(c) if isinstance(c, str) else str(c) for c in choices]
-    line = f"    {name}"
-    masses = weigh_choices(lambda text: predict(code + line + text), literals)
-    # The order of a list sways the model, so it sees one only if no choice comes to its mind.
-    if max(masses) < _KNOWN:
-        listing = ", ".join(literals)
-        if len(listing.encode()) > _MAX_TEXT:
-            return ParamPrior(line)
-        line = f"    # {name} is one of {listing}\n{line}"
-        masses = weigh_choices(lambda text: predict(code + line + text), literals)
-    if max(masses) <= sum(masses) * (1 / len(masses) + _KNOWN):  # hardly above an even share
-        return ParamPrior(line)
-    return ParamPrior(line, _positions(distribution, choices), masses, is_ordered=False)
+def snap(distribution: Distribution, number: float) -> Any:
+    """The nearest valid value. Among positive choices, nearness is by ratio."""
+    if not isinstance(distribution, CategoricalDistribution):
+        return nearest(distribution, number)
+    choices = np.array(distribution.choices)
+    is_positive = number > 0 and choices.min() > 0
+    gaps = np.log(choices / number) if is_positive else choices - number
+    return distribution.choices[np.argmin(np.abs(gaps))]
 
 
-def _positions(distribution: Distribution, values: list[Any]) -> list[float]:
-    points = Space({"value": distribution}).encode([{"value": value} for value in values])
-    return [float(position) for position in points[:, 0]]
+def _arguments(configuration: Configuration) -> list[str]:
+    return [f"{bare(name)}={_literal(value)}" for name, value in configuration.items()]
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:g}".replace("e-0", "e-")
+    return json.dumps(value) if isinstance(value, str) else str(value)
 
 
 def _clip(text: str, n_bytes: int) -> str:
     """One line. Counted in bytes, since no token is shorter than that."""
     return " ".join(text.split()).encode(errors="replace")[:n_bytes].decode(errors="ignore")
-
-
-def weigh_numbers(next_tokens: NextTokens, *, signed: bool) -> dict[float, float]:
-    """Follow the likeliest numerals. What is missing from a sum of 1 was no number at all."""
-    numbers: dict[float, float] = defaultdict(float)
-    unfinished = {"" if signed else "=": 1.0}  # "=-" is one token
-    for _ in range(_MAX_STEPS):
-        if max(unfinished.values(), default=0) < _NEGLIGIBLE:
-            break
-        text = max(unfinished, key=unfinished.__getitem__)
-        mass = unfinished.pop(text)
-        for token, probability in next_tokens(text).items():
-            longer = text + token
-            if token.startswith(_ENDS_A_VALUE) and text[-1:].isdigit():
-                numbers[float(text[1:])] += mass * probability
-            elif token and _UNFINISHED.fullmatch(longer):
-                if _PRECISE_ENOUGH.fullmatch(longer):
-                    numbers[float(longer[1:])] += mass * probability
-                else:
-                    # A bare zero nearly always goes on with a point, so that step is spared.
-                    longer += "." if longer in ("=0", "=-0") else ""
-                    unfinished[longer] = unfinished.get(longer, 0) + mass * probability
-    usual = max(numbers, key=numbers.__getitem__, default=0)
-    for text, mass in unfinished.items():
-        if re.fullmatch(r"=-?[\d.]+", text):
-            numbers[_finish(text[1:], usual)] += mass
-    return numbers
-
-
-def _finish(numeral: str, usual: float) -> float:
-    """Guess the end of a numeral that was not followed: where 100 is usual, 3 begins 300."""
-    value = float(numeral) or float(numeral + "1")
-    while numeral.isdigit() and value * math.sqrt(10) < usual:
-        value *= 10
-    return value
-
-
-def weigh_choices(next_tokens: NextTokens, literals: Sequence[str]) -> list[float]:
-    """Follow the likeliest text until it fits one literal only."""
-    endings = [f"={literal}," for literal in literals]
-
-    def fitting(text: str) -> list[int]:
-        return [i for i, end in enumerate(endings) if end.startswith(text) or text.startswith(end)]
-
-    # Start after a quote that all share, as '="' is one token, but never within a word.
-    texts = {'="' if all(ending.startswith('="') for ending in endings) else "": 1.0}
-    for _ in range(_MAX_STEPS):
-        undecided = [t for t, mass in texts.items() if mass > _NEGLIGIBLE and len(fitting(t)) > 1]
-        if not undecided:
-            break
-        text = max(undecided, key=texts.__getitem__)
-        mass = texts.pop(text)
-        for token, probability in next_tokens(text).items():
-            if token and fitting(text + token):
-                texts[text + token] = texts.get(text + token, 0) + mass * probability
-
-    masses = [0.0] * len(literals)
-    for text, mass in texts.items():
-        indices = fitting(text)
-        for index in indices:
-            masses[index] += mass / len(indices)
-    return masses
