@@ -55,8 +55,10 @@ def _parser() -> argparse.ArgumentParser:
         type=comma_separated,
         default="guided,tpe,random",
         help=f"of {', '.join(NAMES)}, nsga. Ours take a variant: +scores (no diagnostics), +code, "
-        "acquisition+paper or +single; and then advice: +none, +random, +bad, +recorded or "
-        "+written. A baseline takes +recorded, +defaults or +model (default: %(default)s)",
+        "+untaught (no example of the task's library), "
+        "acquisition+paper or +single; and then advice: +none, +random, +bad, +recorded, "
+        "+retrieved or +written. A baseline takes +recorded, +defaults or +model "
+        "(default: %(default)s)",
     )
     add("--model", default=os.environ.get("OPTUNA_LLM_MODEL"), help="(default: the embedded one)")
     add("--base-url", help="the model's server")

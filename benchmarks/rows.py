@@ -11,6 +11,7 @@ from optuna.samplers import BaseSampler
 from optuna.samplers import NSGAIISampler
 
 from benchmarks import advice
+from benchmarks import teaching
 from benchmarks.tasks import Task
 from optuna_llm import Budget
 from optuna_llm.comparison.catalog import BASELINES
@@ -26,13 +27,19 @@ _SCRIPTED = {
     "bad": advice.bad_advice,
     "recorded": advice.recorded_advice,
     "defaults": advice.default_advice,
+    "retrieved": teaching.retrieved_advice,
 }
 # The second paper's forms, with the model and no numeric candidates: two agents, and one.
 _PAPER: dict[str, dict[str, Any]] = {
     "paper": {"numeric_candidates": False},
     "single": {"numeric_candidates": False, "single_agent": True},
 }
-_VARIANTS: dict[str, dict[str, Any]] = {"scores": {"diagnostics": False}, "code": {}, **_PAPER}
+_VARIANTS: dict[str, dict[str, Any]] = {
+    "scores": {"diagnostics": False},
+    "code": {},
+    "untaught": {},
+    **_PAPER,
+}
 
 
 @dataclass(frozen=True)
@@ -108,6 +115,8 @@ class Row:
         else:
             options |= {"model": self.model, "base_url": self.base_url}
         options |= _VARIANTS.get(self.variant, {})
+        if self.variant == "untaught" and not self.advice:
+            options["model"] = teaching.untaught_model(task, self.model)
         if self.variant == "code":
             if task.code is None:
                 raise ValueError(f"{task.name} has no source to show; leave out +code rows.")
