@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 import math
 from statistics import median
 from typing import Literal
@@ -135,15 +136,14 @@ def _widen(current: Range, side: Side) -> Range:
     moved = _lower_bound(current) if side == "low" else _higher_bound(current)
     if current.step:
         n_steps = math.trunc(round((moved - bound) / current.step, 9))
-        moved = bound + n_steps * current.step
+        # In decimals, as Optuna checks a step: 0.3, not 0.30000000000000004.
+        moved = float(Decimal(str(bound)) + n_steps * Decimal(str(current.step)))
     elif moved != bound:
         moved = float(f"{moved:.{_n_digits(moved, bound)}g}")
 
     low, high = (moved, current.high) if side == "low" else (current.low, moved)
     if isinstance(current, IntDistribution):
         return IntDistribution(int(low), int(high), log=current.log, step=current.step)
-    if current.step:
-        low, high = float(f"{low:.15g}"), float(f"{high:.15g}")  # 0.3, not 0.30000000000000004
     return FloatDistribution(low, high, log=current.log, step=current.step)
 
 

@@ -1,6 +1,7 @@
 import logging
 import math
 
+from hypothesis import example
 from hypothesis import given
 from hypothesis import strategies as st
 import optuna
@@ -164,6 +165,7 @@ def ranges(draw):
 
 
 @given(ranges(), st.sampled_from(["low", "high"]))
+@example(Float(0.35, 0.65, step=0.05), "low")
 @pytest.mark.filterwarnings("error")
 def test_any_range_is_left_alone_or_widened_to_one_that_holds_it(distribution, side):
     """This runs as a trial ends, where an error would stop the study."""
