@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 
 import optuna
 
@@ -24,7 +25,8 @@ SAMPLERS = [
 
 def random_model(prompt, schema):
     """Valid, uninformed replies, always the same for the same prompt."""
-    return json.dumps(fill(schema, random.Random(prompt)))
+    seed = re.sub(r"Trials left.*?\. ", "", prompt)  # which differs when a study is resumed
+    return json.dumps(fill(schema, random.Random(seed)))
 
 
 class Script:

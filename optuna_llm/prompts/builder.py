@@ -18,6 +18,7 @@ from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
 
 _MIN_ROWS = 5
+_N_LATEST = 3  # trials whose diagnostics, and whose reasons, are shown beside the best
 
 
 def join(*sections: str) -> str:
@@ -39,6 +40,7 @@ class PromptBuilder:
     would_repeat: Callable[[Configuration | None, dict[str, Any] | None], bool]
     name: str = ""  # of the artifact, in a search for one
     code: str = ""
+    n_trials_left: int | None = None  # with the current one, where that is known
 
     noun = "configuration"
     table_limit = 2400  # characters; numbers take a token for every two or so
@@ -71,12 +73,12 @@ class PromptBuilder:
             lines.append(line)
         return section("Parameters", "\n".join(lines))
 
-    def history(self, verdicts: Mapping[int, str] | None = None) -> str:
+    def history(self, verdicts: Mapping[int, str] | None = None, limit: int = 0) -> str:
         """The best and the latest trials in equal measure, as many as fit, and those running."""
         snapshot = self.snapshot
         pairs = zip(snapshot.ranked, reversed(snapshot.finished), strict=True)
         rows: dict[Observation, str] = {}
-        room = self._share(self.table_limit)
+        room = self._share(limit or self.table_limit)
         for trial in chain(snapshot.running[-3:], chain.from_iterable(pairs)):
             if trial not in rows:
                 room -= len(cells := self._cells(trial)) + 25
@@ -112,6 +114,32 @@ class PromptBuilder:
         if main:
             texts = {main: fit(known, limit - sum(map(len, texts.values()))), **texts}
         return join(*(section(f"Diagnostics of trial {t.number}", texts[t]) for t in texts))
+
+    def latest_findings(self) -> str:
+        """The best trial's diagnostics, and a line on each of the latest trials."""
+        best, finished = self.snapshot.best, self.snapshot.finished
+        if best is None:
+            return ""
+        latest = [trial for trial in finished[-_N_LATEST - 1 :] if trial is not best][-_N_LATEST:]
+        briefs = {trial.number: self.diagnostics.brief(trial) for trial in latest}
+        lines = (f"- Trial {number}: {brief}" for number, brief in briefs.items() if brief)
+        in_full = fit(self.diagnostics.lines(best), self._share(self.findings_limit) // 2)
+        return join(
+            section(f"Diagnostics of the best trial, {best.number}", in_full),
+            section("Diagnostics of the latest trials", "\n".join(lines)),
+        )
+
+    def earlier_reasons(self) -> str:
+        """A model remembers nothing from one call to the next."""
+        lines = [
+            f"- Trial {trial.number}: {abridge(trial.record.rationale, 240)}"
+            for trial in self.snapshot.consultations[-_N_LATEST:]
+            if trial.record and trial.source == "model" and trial.record.rationale
+        ]
+        return section("Your earlier reasons", "\n".join(lines))
+
+    def trials_left(self) -> str:
+        return f"Trials left, with this one: {self.n_trials_left}." if self.n_trials_left else ""
 
     def _tabulate(self, rows: dict[Observation, str], verdicts: Mapping[int, str]) -> str:
         if not rows:

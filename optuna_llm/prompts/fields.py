@@ -40,7 +40,7 @@ def configurations(prompts: PromptBuilder, count: int) -> Field:
     cue = replace(_cue(prompts, "configurations"), count=count)
     items = _configuration_schema(prompts.snapshot.space)
     schema = {"type": "array", "items": items, "minItems": count, "maxItems": count}
-    sketch = f"[{count} objects, each {_CONFIGURATION}]"
+    sketch = f"[{count} objects, each {_CONFIGURATION}]" if count > 1 else f"[{_CONFIGURATION}]"
     return Field(cue.key, sketch, schema, lambda v: _read_new(prompts, v)[:count], cue)
 
 

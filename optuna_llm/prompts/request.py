@@ -12,6 +12,7 @@ from optuna_llm.prompts.parsing import find_object
 
 MAX_REPLY = 100_000
 MAX_RATIONALE = 600
+REPLY_FORMAT = "Reply with one JSON object and nothing else:"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Request:
         # A brief explanation, not "reasoning", which some providers refuse to write out.
         sketch = "".join(f', "{field.key}": {field.sketch}' for field in fields)
         self.prompt = (
-            f"{text}\n\nReply with one JSON object and nothing else:\n"
+            f"{text}\n\n{REPLY_FORMAT}\n"
             f'{{"rationale": <a brief explanation for the user, at most two sentences>{sketch}}}'
         )
 

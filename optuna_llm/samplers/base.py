@@ -263,6 +263,7 @@ class LLMSampler(BaseSampler):
             names,
             context.would_repeat,
             code=str(self.code),
+            n_trials_left=storage.count_trials_left(context.snapshot.current.number),
         )
 
     def _ask(

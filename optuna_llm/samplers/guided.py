@@ -1,41 +1,49 @@
-"""The recommended sampler: the model advises, and a numeric search checks and refines."""
+"""The recommended sampler: the model leads while it is winning, and else the numeric search."""
 
 from dataclasses import replace
-import math
+from functools import partial
+from itertools import chain
+from itertools import repeat
+import time
 
 from optuna_llm.prompts import fields
 from optuna_llm.prompts.builder import PromptBuilder
 from optuna_llm.prompts.builder import join
+from optuna_llm.prompts.request import REPLY_FORMAT
 from optuna_llm.prompts.request import Request
+from optuna_llm.samplers.asking import NoAdvice
 from optuna_llm.samplers.base import LLMSampler
+from optuna_llm.samplers.contest import Contest
 from optuna_llm.samplers.context import TrialContext
 from optuna_llm.samplers.context import proposal
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 
-_N_CONFIGURATIONS = 3
-_PATIENCE = 7  # trials without a gain, for a model whose every trial was the best
+_N_FIRST_GUESSES = 3
+_MAX_CONFIGURATIONS = 8  # in one reply, for parallel workers
 _SHELF_LIFE = 6  # trials for which advice is kept in reserve
+_SMALL_MODELS_PATIENCE = 7  # trials without a gain, at least, before it is asked again
+_MAX_WAIT = 60.0  # seconds for another worker's call, and at most a tenth of a trial's time
 
 _FIRST_REQUEST = (
     "Give three configurations, the most promising first. Draw on what is known to work for "
     "such tasks, and make the second and third real alternatives to the first."
 )
 _LATER_REQUEST = (
-    "A numeric search is refining the best trials, so small changes are of no use. Work out from "
-    "the results and diagnostics what it is missing, and give three new configurations that could "
-    "beat the best trial, the most promising first."
+    "Diagnose what holds the best trial back, and give {} most likely to beat it. Change several "
+    "parameters at once where the evidence supports it. If the latest trials gained little, try "
+    "another regime or an untried choice."
 )
 
 
 class LLMGuidedSampler(LLMSampler):
-    """The model gives advice, which must earn trust; a Gaussian process refines the results.
+    """The model chooses trials for as long as it is winning, and a Gaussian process the rest.
 
-    One call gives three ranked configurations. The first is run against the centre of the space,
-    and the others only while it ranks in the better half, so bad advice costs about one trial.
-    When the search stalls, the model is asked again with the history and diagnostics: the worse
-    its trials rank, the longer it has to wait.
+    The model sees each result with its diagnostics, and proposes the next trial. When it stops
+    gaining, the numeric search takes over, and hands back when it stalls itself: the worse the
+    model's trials rank, the longer it has to wait. So a useless model costs a handful of trials.
+    A model that is too small to read results, as the embedded one is, gives three first guesses.
 
     Example:
         .. code-block:: python
@@ -47,67 +55,107 @@ class LLMGuidedSampler(LLMSampler):
     """
 
     def _propose(self, context: TrialContext) -> Record:
+        context = _wait_for_open_call(context)
         snapshot = context.snapshot
-        # After an outage, or a worker's death in mid-call, the question is still open.
-        consultations = [
-            t
-            for t in snapshot.consultations
-            if (t.was_answered if t.record else not snapshot.is_lost(t))
-        ]
-        if not consultations or _is_due(snapshot, consultations):
-            answer = self._ask(context, self._request(self._prompts(context)))
-            first, *reserve = answer["configurations"]
-            record = proposal(answer["rationale"], snapshot.best)
-            details = {"reserve": reserve}
-            if "rationales" in answer:
-                details["reserve_rationales"] = answer["rationales"][1:]
-            return replace(record, params=context.complete(first), details=details)
-        return _from_reserve(context, consultations[-1]) or context.search()
+        if not (advice := _latest_advice(snapshot)):
+            return self._consult(context)
+        if not advice.record:  # Another worker is still asking.
+            return context.search()
+
+        contest, reserve = Contest(snapshot), partial(_from_reserve, context, advice)
+        has_new_branch = not snapshot.space.keys() <= advice.record.params.keys()
+        if _is_too_small(advice):
+            if contest.is_model_winning and not has_new_branch and (record := reserve()):
+                return record
+            is_due = has_new_branch or contest.has_search_stalled(_SMALL_MODELS_PATIENCE)
+        else:
+            is_due = contest.is_model_winning or contest.has_search_stalled()
+            if is_due and _count_workers(snapshot) > 1 and (record := reserve()):
+                return record
+        if not is_due:
+            return context.search()
+        try:
+            return self._consult(context)
+        except NoAdvice:  # The budget is spent, but what it paid for is still there.
+            if record := reserve():
+                return record
+            raise
+
+    def _consult(self, context: TrialContext) -> Record:
+        answer = self._ask(context, self._request(self._prompts(context)))
+        first, *reserve = answer["configurations"]
+        rationale, *rationales = answer.get("rationales") or [answer["rationale"]]
+        record = replace(
+            proposal(rationale, context.snapshot.best), params=context.complete(first)
+        )
+        return record.with_details(reserve=reserve, rationales=rationales)
 
     def _request(self, prompts: PromptBuilder) -> Request:
-        snapshot = prompts.snapshot
-        verdicts = {t.number: "your advice" for t in snapshot.trials if t.source == "model"}
+        snapshot, advice = prompts.snapshot, _latest_advice(prompts.snapshot)
+        count, request = _N_FIRST_GUESSES, _FIRST_REQUEST
+        if advice and not _is_too_small(advice):
+            count = min(_count_workers(snapshot), _MAX_CONFIGURATIONS)
+            wanted = f"the {count} different configurations" if count > 1 else "the configuration"
+            request = _LATER_REQUEST.format(wanted)
+        verdicts = {t.number: "yours" for t in snapshot.trials if t.source == "model"}
         text = join(
             prompts.goal(),
             prompts.subject(),
-            prompts.history(verdicts),
-            prompts.findings(snapshot.best),
-            _LATER_REQUEST if len(snapshot.finished) > _PATIENCE else _FIRST_REQUEST,
+            prompts.history(verdicts, limit=1100),
+            prompts.latest_findings(),
+            prompts.earlier_reasons(),
+            " ".join(filter(None, [prompts.trials_left(), request])),
         )
-        return Request(text, fields.configurations(prompts, _N_CONFIGURATIONS))
+        return Request(text, fields.configurations(prompts, count))
 
 
-def _is_due(snapshot: Snapshot, consultations: list[Observation]) -> bool:
-    last = consultations[-1]
-    if last.record and not snapshot.space.keys() <= last.record.params.keys():
-        return True  # A branch has come to light that the model has not seen.
-    if not snapshot.ranked:
-        return False
-    rank = {trial.number: i / len(snapshot.ranked) for i, trial in enumerate(snapshot.ranked)}
-    standings = (rank.get(t.number, 0) if t.source == "model" else 1 for t in consultations)
-    patience = _PATIENCE * math.prod(1 + 3 * standing for standing in standings)
-    return snapshot.current.number - max(last.number, snapshot.ranked[0].number) > patience
+def _latest_advice(snapshot: Snapshot) -> Observation | None:
+    """After an outage, or a worker's death in mid-call, the question is still open."""
+    for trial in reversed(snapshot.consultations):
+        if trial.was_answered if trial.record else not snapshot.is_lost(trial):
+            return trial
+    return None
+
+
+def _is_too_small(advice: Observation) -> bool:
+    """Such a model is not shown our prompt at all, but asked to recall values."""
+    return REPLY_FORMAT not in advice.calls[-1].prompt
+
+
+def _count_workers(snapshot: Snapshot) -> int:
+    """By the trials that run now, or that ran beside the latest one, as in a batch."""
+    finished = snapshot.finished[-_MAX_CONFIGURATIONS:]
+    n_beside = sum(trial.overlaps(finished[-1]) for trial in finished[:-1])
+    return 1 + max(len(snapshot.running), n_beside)
+
+
+def _wait_for_open_call(context: TrialContext) -> TrialContext:
+    """Its reply will hold a configuration for this worker too, which a long trial is worth."""
+    finished = context.snapshot.finished
+    deadline = time.monotonic() + min(_MAX_WAIT, finished[-1].seconds / 10 if finished else 0)
+    while (advice := _latest_advice(context.snapshot)) and not advice.record:
+        if time.monotonic() >= deadline:
+            break
+        time.sleep(0.1)
+        context = context.refreshed()
+    return context
 
 
 def _from_reserve(context: TrialContext, advice: Observation) -> Record | None:
-    """The next configuration of the last advice, while its first is in the better half."""
-    snapshot = context.snapshot
-    later = [t for t in snapshot.trials if t.number > advice.number]
-    is_stale = sum(t.is_finished for t in later) >= _SHELF_LIFE
-    if is_stale or not (advice.record and advice.is_complete):
+    """The next of the configurations that came with the last advice."""
+    snapshot, details = context.snapshot, advice.record.details if advice.record else {}
+    if sum(t.number > advice.number for t in snapshot.finished) >= _SHELF_LIFE:
         return None
-    rivals = [t for t in snapshot.finished if t is not advice and t.source != "model"]
-    n_wins = sum(not t.weakly_dominates(advice) for t in rivals)
-    n_losses = sum(not advice.weakly_dominates(t) for t in rivals)
-    if not rivals or n_wins < n_losses:
-        return None
-    details, reason = advice.record.details, advice.record.rationale
-    reserve = details.get("reserve", [])
-    shared = f"An alternative to trial {advice.number}, whose reason was: {reason}"
-    rationales = details.get("reserve_rationales", [shared] * len(reserve))
-    for index in range(sum(t.source == "model" for t in later), len(reserve)):
-        params = context.complete(reserve[index])
-        if context.is_new(params):
-            record = proposal(rationales[index], snapshot.best)
-            return replace(record, params=params, advised_by=advice.number)
+    # Workers that decide at the same moment take them in the order of their trials' numbers.
+    n_ahead = sum(
+        t.record.advised_by == advice.number if t.record else not (t.is_finished or t.calls)
+        for t in snapshot.trials
+        if t.number < snapshot.current.number
+    )
+    reasons = chain(details.get("rationales", ()), repeat(""))
+    for params, reason in list(zip(details.get("reserve", ()), reasons, strict=False))[n_ahead:]:
+        known = {name: value for name, value in params.items() if name in snapshot.space}
+        if context.is_new(whole := context.complete(known)):
+            reason = reason or f"An alternative that the model gave with trial {advice.number}."
+            return replace(proposal(reason, snapshot.best), params=whole, advised_by=advice.number)
     return None

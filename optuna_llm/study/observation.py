@@ -143,6 +143,16 @@ class Observation:
         end, start = self.trial.datetime_complete, other.trial.datetime_start
         return bool(end and start and end <= start)
 
+    def overlaps(self, other: "Observation") -> bool:
+        """Whether the two ran side by side. An added trial never ran here at all."""
+        return bool(self.record and other.record) and not (
+            self.ended_before(other) or other.ended_before(self)
+        )
+
+    @property
+    def seconds(self) -> float:
+        return self.trial.duration.total_seconds() if self.trial.duration else 0.0
+
     def weakly_dominates(self, other: "Observation") -> bool:
         """Whether this trial is at least as good: feasibility first, then every objective."""
         if self.violation != other.violation:

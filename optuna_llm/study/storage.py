@@ -5,11 +5,14 @@ Hyperband's stand-in, which hides most trials and attributes.
 """
 
 from contextlib import suppress
+import traceback
 from typing import Any
 
 from optuna import Study
 from optuna.samplers import PartialFixedSampler
 from optuna.samplers._base import _process_constraints_after_trial
+from optuna.study import MaxTrialsCallback
+from optuna.study._optimize import _optimize_sequential
 from optuna.trial import FrozenTrial
 
 from optuna_llm.study import records
@@ -71,6 +74,20 @@ def read_metric_names(study: Study) -> list[str] | None:
 def read_partially_fixed(study: Study) -> dict[str, Any]:
     """``PartialFixedSampler`` does not tell the sampler that it wraps."""
     return study.sampler._fixed_params if isinstance(study.sampler, PartialFixedSampler) else {}
+
+
+def count_trials_left(number: int) -> int | None:
+    """Optuna tells a sampler nothing of ``n_trials``, but its loop is on the call stack."""
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_code is _optimize_sequential.__code__:
+            loop = frame.f_locals
+            callbacks = [c for c in loop["callbacks"] or () if isinstance(c, MaxTrialsCallback)]
+            limits = [callback._n_trials - number for callback in callbacks]
+            # A single trial is how `n_jobs`, and people's own loops, run each of many.
+            if (loop["n_trials"] or 0) > 1:
+                limits.append(loop["n_trials"] - loop["i_trial"] + 1)
+            return max(min(limits), 1) if limits else None
+    return None
 
 
 def stop(study: Study) -> None:

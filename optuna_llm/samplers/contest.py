@@ -1,0 +1,73 @@
+"""Whether the model or the numeric search should choose the next trial, by how each has done.
+
+The model leads while it gains. Each of its trials that does not adds to its penalty: 1 if it ranks
+near the best, up to 3 if it is the worst. Past a limit the search leads, until it has stalled for
+a number of trials that grows with the penalty. One real gain clears the penalty.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from optuna_llm.study.observation import Observation
+from optuna_llm.study.snapshot import Snapshot
+
+_MAX_PENALTY = 5
+_PATIENCE_BASE = 1.3  # to the power of the penalty, in trials
+_MAX_STREAK = 7  # of the model's trials, after which the search may show what it can do
+_N_COMPARED = 3  # the search's latest trials, whose mean gain the model must match
+
+
+@dataclass(frozen=True)
+class Contest:
+    snapshot: Snapshot
+
+    @property
+    def is_model_winning(self) -> bool:
+        latest = self.snapshot.finished[-_MAX_STREAK:]
+        if sum(trial.source == "model" for trial in latest) == _MAX_STREAK:
+            return False
+        is_search_gaining = latest and _is_the_searchs(latest[-1]) and 0 < self._gains[-1] < np.inf
+        return self._penalty < _MAX_PENALTY and not is_search_gaining
+
+    def has_search_stalled(self, min_patience: float = 1) -> bool:
+        snapshot = self.snapshot
+        events = [snapshot.finished[i] for i in np.flatnonzero(self._gains)[-1:]]
+        latest = max((t.number for t in [*events, *snapshot.consultations[-1:]]), default=0)
+        n_stalled = snapshot.current.number - latest - 1
+        return n_stalled >= max(min_patience, _PATIENCE_BASE ** min(self._penalty, 100))
+
+    @cached_property
+    def _penalty(self) -> float:
+        snapshot = self.snapshot
+        standings = np.argsort(snapshot.results.ranking) / max(len(snapshot.finished), 1)
+        search_gains: list[float] = []
+        penalty = 0.0
+        for index, trial in enumerate(snapshot.finished):
+            gain = self._gains[index]
+            if trial.source == "model":
+                has_won = gain > 0 and gain >= np.mean(search_gains[-_N_COMPARED:] or 0)
+                penalty = 0 if has_won else penalty + 1 + 2 * standings[index]
+            elif trial.was_answered:  # The model's reply was of no use.
+                penalty += 3
+            elif _is_the_searchs(trial) and gain < np.inf:
+                search_gains.append(gain)
+        # Parallel workers must not all follow a model that has yet to prove itself.
+        return penalty + sum(trial.source == "model" for trial in snapshot.running) / 2
+
+    @cached_property
+    def _gains(self) -> list[float]:
+        """How far each finished trial moved the best result, which the first does infinitely."""
+        results = self.snapshot.results
+        if results.losses.shape[1] > 1:
+            return [float(gain) for gain in (results.shortfalls <= 0) & (results.violations == 0)]
+        # Before any trial is feasible, coming closer to that is a gain.
+        ranks = np.argsort(results.ranking) / max(len(results), 1)
+        losses = np.where(results.violations == 0, results.shortfalls, 1 + ranks)
+        best = np.minimum.accumulate(np.where(results.is_scored, losses, 2))
+        return [np.inf, *(-np.diff(best)).tolist()][: len(results)]
+
+
+def _is_the_searchs(trial: Observation) -> bool:
+    return trial.source in ("numeric", "fallback")
