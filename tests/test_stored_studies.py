@@ -47,7 +47,7 @@ def test_calls_are_whole(load):
 
 
 def test_guided_runs_the_advice_it_had_in_reserve(load):
-    study = load("guided", LLMGuidedSampler(model=(model := Script()), seed=0))
+    study = load("guided", LLMGuidedSampler(model=(model := Script()), budget=Budget(calls=2)))
     study.optimize(line, n_trials=4)
     assert {30, 40} < {trial.value for trial in study.trials}
     assert not model.prompts
