@@ -49,9 +49,9 @@ def names_test_set(text: str) -> bool:
 class Barrier:
     """Copies attrs without their test metrics and credentials, and notes what it left out."""
 
-    def __init__(self, *, allow_test_sets: bool = False) -> None:
+    def __init__(self, secrets: Collection[str], *, allow_test_sets: bool = False) -> None:
         self._allow_test_sets = allow_test_sets
-        self._redact = credentials.redactor()
+        self._redact = credentials.redactor(secrets)
         self.withheld: set[str] = set()
 
     def filter(self, attrs: Mapping[Any, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import re
 from typing import Any
 import warnings
 
+from optuna_llm.credentials import find_secrets
 from optuna_llm.credentials import redact
 from optuna_llm.errors import OptunaLLMWarning
 from optuna_llm.prompts import numbers
@@ -82,15 +83,17 @@ def _summarise(
     trial: Observation, named: tuple[str, ...] | None
 ) -> tuple[list[_Finding], set[str]]:
     """The findings, and the names of what the barrier withheld."""
+    texts = {name: value for name, value in trial.params.items() if isinstance(value, str)}
+    secrets = [text for name, text in texts.items() if any(find_secrets(name, [text]))]
     # What the user names may be a test result; nothing else may.
-    strict, chosen = Barrier(), Barrier(allow_test_sets=named is not None)
+    strict, chosen = Barrier(secrets), Barrier(secrets, allow_test_sets=named is not None)
     selected = {str(k): v for k, v in trial.trial.user_attrs.items() if _selects(str(k), named)}
     error = selected.get(records.ERROR_KEY)
     attrs = chosen.filter({k: v for k, v in selected.items() if not k.startswith(records.PREFIX)})
 
     findings = []
     if error and not trial.is_complete:
-        findings.append(_error(str(error)))
+        findings.append(_error(redact(str(error), secrets)))
     for name, value in _flatten({"constraints": strict.filter(trial.constraints)}):
         findings.append(_Finding(name, _render(value, 6), _render(value, 3)))
     findings += _take_folds(attrs)
@@ -108,7 +111,7 @@ def _selects(name: str, patterns: tuple[str, ...] | None) -> bool:
 
 def _error(text: str) -> _Finding:
     """An error that mentions a test set still says what went wrong without its numbers."""
-    text = " ".join(redact(text).split())
+    text = " ".join(text.split())
     if names_test_set(text):
         text = re.sub(r"\d+", "#", text)
     return _Finding("error", text, text, is_text=True)

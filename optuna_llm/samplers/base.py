@@ -212,7 +212,8 @@ class LLMSampler(BaseSampler):
         values: Sequence[float] | None,
     ) -> None:
         writer = TrialWriter(study, trial)
-        if state != TrialState.COMPLETE and (cause := find_cause()):
+        keys = [self.api_key.get_secret_value()] if isinstance(self.api_key, SecretStr) else []
+        if state != TrialState.COMPLETE and (cause := find_cause(keys)):
             writer.show(error=cause)
             trial = writer.read()
         if self.constraints_func:

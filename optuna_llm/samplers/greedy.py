@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from optuna_llm.credentials import redact
 from optuna_llm.llm.models import ModelLike
 from optuna_llm.prompts import fields
 from optuna_llm.prompts.builder import PromptBuilder
@@ -54,7 +55,7 @@ class LLMGreedySampler(ClimbingSampler):
     def __post_init__(self) -> None:
         if isinstance(self.directives, str):
             raise TypeError("directives takes a list, with one text for each investigator.")
-        self.directives = [check_text("A directive", text) for text in self.directives or ()]
+        self.directives = [redact(check_text("A directive", d)) for d in self.directives or ()]
         super().__post_init__()
         self._advisor = None if self.advisor is None else self._connect("advisor")
 

@@ -19,6 +19,7 @@ from tests.fakes import Script
 from tests.fakes import line
 from tests.fakes import run
 from tests.prompts.test_diagnostics import prompt_for
+from tests.provider import Provider
 
 SCORE = 0.987654
 URLS = ["postgresql://me:hunter2@a/x", "postgresql://me:hunter3@a/x", "sqlite"]
@@ -121,6 +122,24 @@ def test_secret_choices_reach_no_prompt_or_schema(sampler_class, name, choices, 
     study.optimize(lambda t: line(t) + len(str(t.suggest_categorical(name, choices))), 5)
     assert model.prompts
     assert "hunter" not in json.dumps([model.prompts, model.schemas])
+
+
+def test_a_secret_that_the_objective_repeats_is_withheld():
+    def objective(trial):
+        password = trial.suggest_categorical("password", ["hunter-a", "hunter-b"])
+        trial.set_user_attr("log", f"tried {password}")
+        raise OSError(f"{password} and open-sesame are wrong, at {line(trial)}")
+
+    with Provider() as provider:
+        directives = [f"Mind {URLS[0]}"]
+        sampler = LLMGreedySampler(
+            **provider.options() | {"api_key": "open-sesame"}, directives=directives
+        )
+        with pytest.warns(OptunaLLMWarning, match="log"):
+            study = run(sampler, objective, 2, catch=OSError)
+    assert "OSError: [redacted] and [redacted] are wrong" in provider.requests[0].prompt
+    assert "hunter" not in provider.requests[0].prompt
+    assert "sesame" not in str(study.trials)
 
 
 def pick(trial):
