@@ -53,7 +53,7 @@ class ParamPrior:
     def guess(self) -> Any:
         """The median of a number, or the likeliest choice."""
         if not self.is_ordered:
-            return self.values[np.argmax(self.probabilities)]
+            return self.values[int(np.argmax(self.probabilities))]
         cumulative = np.cumsum(self.probabilities)
         return self.values[np.searchsorted(cumulative, cumulative[-1] / 2)]
 
@@ -90,8 +90,7 @@ def stated_value(task: str, name: str, distribution: Distribution) -> Any:
 
 
 def is_numeric(distribution: Distribution) -> bool:
-    is_choice = isinstance(distribution, CategoricalDistribution)
-    return not is_choice or all(map(is_number, distribution.choices))
+    return all(map(is_number, getattr(distribution, "choices", ())))
 
 
 class Recall:
