@@ -55,7 +55,7 @@ def retrieved_advice(task: Task, rng: Generator) -> list[Configuration]:
     """No language model: the nearest examples vote on each parameter that they share by name."""
     space = Space(task.space)
     choices = [choice for d in space.values() for choice in getattr(d, "choices", ())]
-    voters = taught().nearest(task.description, space, choices, _N_VOTERS)
+    voters = taught().rank(task.description, space, choices)[:_N_VOTERS]
     return [
         {name: _vote(voters, rank, name, space[name], space.centre[name]) for name in space}
         for rank in range(N_GUESSES)

@@ -115,6 +115,13 @@ class TestAdvice:
         assert 'pump="piston", flow=' in reply.prompt.splitlines()[-1]
         assert "bread" not in reply.prompt
 
+    def test_a_name_that_the_nearest_examples_lack_comes_from_a_farther_one(self, gguf_file):
+        near = [Example("x", "A water pump", [{"flow": 5}] * 3)] * 3
+        far = Example("x", "A water valve", [{"bore": 640, "seat": 2}] * 3)
+        model = LocalModel(gguf_file, examples=Examples([*near, far]))
+        space = Space({"flow": IntDistribution(1, 9), "bore": IntDistribution(1, 9999)})
+        assert "dict(bore=640)" in model.answer(question(space, "A water pump")).prompt
+
     def test_the_code_finds_examples_where_there_is_no_task(self, model):
         space = Space({"alpha": FloatDistribution(1e-6, 10, log=True)})
         reply = model.answer(question(space, "", code="model = ElasticNet(alpha=a)"))

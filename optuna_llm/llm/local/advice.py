@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 from optuna_llm.credentials import find_secrets
 from optuna_llm.llm.local.examples import N_GUESSES
 from optuna_llm.llm.local.examples import Examples
+from optuna_llm.llm.local.examples import cover
 from optuna_llm.llm.local.recall import ParamPrior
 from optuna_llm.llm.local.recall import Recall
 from optuna_llm.llm.local.recall import is_numeric
@@ -25,7 +26,6 @@ from optuna_llm.llm.question import ValueRequest
 from optuna_llm.space import Configuration
 from optuna_llm.space import Distribution
 
-_N_EXAMPLES = 3
 _N_DRAWS = 100
 _N_VARIED = 2
 _N_CITED = 5
@@ -78,7 +78,7 @@ class _Adviser:
         options = [c for d in request.space.values() for c in getattr(d, "choices", ())]
         options += self._choices.values()
         text = f"{request.context} {classes}"
-        self._examples = examples.nearest(text, names, options, _N_EXAMPLES)
+        self._examples = cover(examples.rank(text, names, options), request.space)
         self._familiar = set(filter(examples.know, request.space)) if self._examples else set()
         self._task = request.context or classes or "Best hyperparameters found after tuning"
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from collections.abc import Sequence
 from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 from functools import cached_property
 from importlib.resources import files
@@ -19,6 +20,8 @@ from optuna_llm.space import Configuration
 
 N_GUESSES = 3
 
+_N_WHOLE = 3
+_MAX_SHOWN = 6
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _MIN_SIMILARITY = 0.1  # below this, an example shares little more than "the" and "on"
 
@@ -36,15 +39,14 @@ class Examples:
     def __init__(self, examples: Iterable[Example]) -> None:
         self.all = list(examples)
 
-    def nearest(
-        self, text: str, names: Iterable[str], choices: Iterable[object], count: int
-    ) -> list[Example]:
+    def rank(self, text: str, names: Iterable[str], choices: Iterable[object]) -> list[Example]:
+        """The examples that are like a task at all, the nearest first."""
         query = [self._unit_vector(terms) for terms in _terms(text, names, choices)]
         scored = []
         for example, vectors in zip(self.all, self._vectors, strict=True):
             scored.append((sum(map(_dot, query, vectors)) / len(query), example))
         scored.sort(key=lambda pair: -pair[0])
-        return [example for score, example in scored[:count] if score >= _MIN_SIMILARITY]
+        return [example for score, example in scored if score >= _MIN_SIMILARITY]
 
     def know(self, name: str) -> bool:
         """Whether every word of a parameter's name is in some example's names."""
@@ -80,6 +82,24 @@ def taught() -> Examples:
     return Examples(Example(**json.loads(line)) for line in lines)
 
 
+def cover(ranked: Sequence[Example], names: Iterable[str]) -> list[Example]:
+    """The nearest examples whole, and from farther ones the parameters that those lack.
+
+    The model guesses wildly at a name that it has not just seen.
+    """
+    shown: list[Example] = []
+    missing = {_key(name) for name in names}
+    for example in ranked:
+        found = missing & {_key(name) for guess in example.guesses for name in guess}
+        if len(shown) < _N_WHOLE:
+            shown.append(example)
+        elif found and len(shown) < _MAX_SHOWN:
+            parts = [{n: v for n, v in g.items() if _key(n) in found} for g in example.guesses]
+            shown.append(replace(example, guesses=parts))
+        missing -= found
+    return shown
+
+
 def bare(name: str) -> str:
     """The name without the steps of a pipeline, as in ``clf__C``."""
     return name.rpartition("__")[2] or name
@@ -89,6 +109,10 @@ def words(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(text)]
 
 
+def _key(name: str) -> str:
+    return f"name {words(bare(name))}"
+
+
 def _terms(
     text: str, names: Iterable[str], choices: Iterable[object]
 ) -> tuple[set[str], set[str]]:
@@ -96,7 +120,7 @@ def _terms(
     prose = " ".join([text, *(choice for choice in choices if isinstance(choice, str))])
     name_terms = set()
     for name in names:
-        name_terms.add(f"name {words(bare(name))}")
+        name_terms.add(_key(name))
         name_terms.update(f"part {word}" for word in words(name))
     return set(words(prose)), name_terms
 
