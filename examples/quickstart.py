@@ -22,7 +22,7 @@ X, y = make_friedman1(n_samples=300, noise=1, random_state=0)
 
 def objective(trial):
     estimator = GradientBoostingRegressor(
-        n_estimators=trial.suggest_int("n_estimators", 10, 300, log=True),
+        n_estimators=trial.suggest_int("n_estimators", 10, 100, log=True),
         learning_rate=trial.suggest_float("learning_rate", 1e-3, 1, log=True),
         max_depth=trial.suggest_int("max_depth", 1, 10),
         min_samples_leaf=trial.suggest_int("min_samples_leaf", 1, 100, log=True),
@@ -48,7 +48,7 @@ samplers = {
     "tpe": "tpe",
 }
 result = compare(
-    objective, samplers, n_trials=25, n_seeds=6, direction="maximize", storage=STORAGE
+    objective, samplers, n_trials=20, n_seeds=6, direction="maximize", storage=STORAGE
 )
 print(f"\n{result}")
 print("The model's guesses are the same for every seed. TPE's first 10 trials are random.")
