@@ -58,8 +58,9 @@ class Space(Mapping[str, Distribution]):
 
     @cached_property
     def centre(self) -> Configuration:
+        """The middle of each range, and the first choice, as people list their default first."""
         ends = self.domain.to_points(np.array([self.domain.low, self.domain.high]))
-        return self.decode(ends.mean(axis=0))
+        return self.decode(np.where(self.domain.unordered, ends[0], ends.mean(axis=0)))
 
     def encode(self, configurations: Sequence[Configuration]) -> Array:
         """One point a configuration, with NaN for what it lacks."""
@@ -109,7 +110,11 @@ def nearest(distribution: FloatDistribution | IntDistribution, value: float) -> 
     if step is not None:
         value = low + round((value - low) / step) * step
     if isinstance(distribution, IntDistribution):
-        return int(value)
+        # Optuna stores floats, and past 2**53 the nearest one may lie outside the range.
+        stored = float(value)
+        if not low <= stored <= high:
+            stored = math.nextafter(stored, (low + high) / 2)
+        return int(stored)
     digits = 15 if step else 13  # 0.3, not 0.30000000000000004
     return float(min(max(float(f"{value:.{digits}g}"), low), high))
 

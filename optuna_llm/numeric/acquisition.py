@@ -5,96 +5,94 @@ from collections.abc import Callable
 import numpy as np
 import scipy  # loads its parts on first use, which keeps our own import quick
 
-from optuna_llm.numeric.candidates import MAX_TRIALS
-from optuna_llm.numeric.candidates import Region
 from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
-from optuna_llm.numeric.gaussian_process import GaussianProcess
 from optuna_llm.numeric.hypervolume import undominated_cells
+from optuna_llm.numeric.surrogate import Surrogate
+from optuna_llm.numeric.surrogate import fit_warp
+from optuna_llm.numeric.surrogate import impute_pruned
 
 Term = Callable[[Array], Array]  # from candidates to logarithms
 
-_FAILED = 1.1  # just past the worst result, on a scale where results span [0, 1]
 
-
-def fit_acquisition(data: SearchData, region: Region) -> Term:
-    terms = [term for fit in _TERMS if (term := fit(data, region))]
+def fit_acquisition(data: SearchData, surrogate: Surrogate) -> Term:
+    terms = [term for fit in _TERMS if (term := fit(data, surrogate))]
     return lambda candidates: sum((term(candidates) for term in terms), np.zeros(len(candidates)))
 
 
-def _improvement(data: SearchData, region: Region) -> Term | None:
-    """Expected improvement, once a trial has been feasible."""
+def _improvement(data: SearchData, surrogate: Surrogate) -> Term | None:
+    """Expected improvement on the best feasible trial."""
     results = data.results
-    if results.violations[results.ranking[0]] > 0 and not results.n_reports.any():
+    trials = surrogate.trials(~results.has_failed)
+    if results.n_objectives > 1 or not len(trials):
         return None
-    if results.losses.shape[1] > 1:
-        return _hypervolume_improvement(data, region)
-    losses = np.where(results.is_scored, results.shortfalls, _FAILED)
-    pruned = results.ranking[results.n_reports[results.ranking] > 0]
-    median = np.median(losses[results.is_scored]) if results.is_scored.any() else 0.0
-    losses[pruned] = np.linspace(median, 1, len(pruned) + 1)[1:]
-    targets = _fit_warp(losses[region.trials])(losses[region.trials])
-    predict = _regress(data, region, targets)
-    return lambda candidates: _log_expected_improvement(*predict(candidates), targets[0])
+    losses, pruning_level = impute_pruned(results)
+    incumbent = losses[trials[0]]
+    if 0 < results.violations[trials[0]] < np.inf:
+        if not results.n_reports.any():
+            return None
+        incumbent = pruning_level  # To be found feasible, a trial must first get past the pruner.
+    warp = fit_warp(losses[trials])
+    predict = surrogate.regress(trials, warp(losses[trials]))
+    return lambda candidates: _log_expected_improvement(
+        *predict(candidates), warp(np.array(incumbent))
+    )
 
 
-def _hypervolume_improvement(data: SearchData, region: Region) -> Term:
-    centres, volumes = undominated_cells(data.results)
-    losses = np.nan_to_num(data.results.scaled_losses[region.trials], nan=_FAILED)
-    warps = [_fit_warp(column) for column in losses.T]
-    models = [_regress(data, region, warp(y)) for warp, y in zip(warps, losses.T, strict=True)]
-    thresholds = [warp(column) for warp, column in zip(warps, centres.T, strict=True)]
+def _hypervolume_improvement(data: SearchData, surrogate: Surrogate) -> Term | None:
+    """The same for several objectives."""
+    results = data.results
+    trials = surrogate.trials(results.is_scored)
+    if results.n_objectives == 1 or not len(trials) or results.violations[trials[0]] > 0:
+        return None
+    centres, volumes = undominated_cells(results)
+    objectives = []
+    for losses, thresholds in zip(results.scaled_losses[trials].T, centres.T, strict=True):
+        warp = fit_warp(losses)
+        objectives.append((surrogate.regress(trials, warp(losses)), warp(thresholds)))
 
     def term(candidates: Array) -> Array:
         chances = np.ones((len(candidates), len(volumes)))
-        for predict, threshold in zip(models, thresholds, strict=True):
+        for predict, thresholds in objectives:
             mean, std = predict(candidates)
-            chances *= scipy.special.ndtr((threshold - mean[:, None]) / std[:, None])
+            chances *= scipy.special.ndtr((thresholds - mean[:, None]) / std[:, None])
         return np.asarray(np.log(chances @ volumes + 1e-300))
 
     return term
 
 
-def _feasibility(data: SearchData, region: Region) -> Term | None:
-    """The probability of a result that meets the constraints."""
-    results = data.results
-    largest = results.constraints[np.isfinite(results.constraints)]
-    bound = np.abs(largest).max(initial=0) or 1.0
-    constraints = np.nan_to_num(results.constraints, nan=-bound).clip(-bound, bound)
-    constraints = np.where(results.has_failed, bound, constraints)[region.trials]
+def _feasibility(data: SearchData, surrogate: Surrogate) -> Term | None:
+    """The probability of meeting the constraints, by the trials that got as far as to set any."""
+    trials = surrogate.trials(~np.isnan(data.results.constraints))
+    constraints = data.results.constraints[trials]
     if (constraints <= 0).all():
         return None
-    predict = _regress(data, region, _squash(constraints))
+    predict = surrogate.regress(trials, _squash(constraints))
     return lambda candidates: scipy.special.log_ndtr(-np.divide(*predict(candidates)))
 
 
-_TERMS = _improvement, _feasibility
+def _success(data: SearchData, surrogate: Surrogate) -> Term | None:
+    """The probability of not failing."""
+    return surrogate.failures.log_success if surrogate.failures else None
 
 
-def _regress(
-    data: SearchData, region: Region, targets: Array
-) -> Callable[[Array], tuple[Array, Array]]:
-    """From candidates to the mean and standard deviation of their targets."""
-    process = GaussianProcess.fit(data.domain, region.zoom_in(data.points[region.trials]), targets)
-    if len(pending := region.zoom_in(data.pending[-MAX_TRIALS:])):
-        # Assume that pending trials will disappoint, so that parallel workers spread out.
-        mean, std = process.predict(pending)
-        process = process.assuming(pending, mean + std)
-    return lambda candidates: process.predict(region.zoom_in(candidates))
+def _off_the_edges(data: SearchData, surrogate: Surrogate) -> Term | None:
+    """People draw ranges wide, so at their ends a training tends to diverge or to learn nothing.
+
+    This prior fades as trials come in, so an edge that proves good is still reached.
+    """
+    if data.results.n_objectives > 1:
+        return None  # The ends of a trade-off do lie at the edges.
+    weight = 4 / (data.is_within_reach.sum() + 5)
+
+    def term(candidates: Array) -> Array:
+        positions = candidates[:, ~data.domain.unordered].clip(0, 1)
+        return np.asarray(weight * np.nansum(np.log(0.05 + 4 * positions * (1 - positions)), 1))
+
+    return term
 
 
-def _fit_warp(losses: Array) -> Callable[[Array], Array]:
-    """Standardises these losses, with the bad ones compressed so that they hide no detail."""
-    gaps = losses - losses.min()
-    typical = max(np.median(gaps[gaps > 0]), 1e-300) if gaps.any() else 1.0
-
-    def compress(values: Array) -> Array:
-        ratios = (values - losses.min()) / typical
-        # A disaster teaches no more than a bad trial.
-        return np.asarray(np.log(2 + ratios.clip(-1.99, 100)))
-
-    mean, std = compress(losses).mean(), compress(losses).std() or 1.0
-    return lambda values: (compress(values) - mean) / std
+_TERMS = _improvement, _hypervolume_improvement, _feasibility, _success, _off_the_edges
 
 
 def _squash(constraints: Array) -> Array:
@@ -106,7 +104,7 @@ def _squash(constraints: Array) -> Array:
     return np.asarray(2 * constraints / (sizes + np.median(sizes[sizes > 0])))
 
 
-def _log_expected_improvement(mean: Array, std: Array, incumbent: float) -> Array:
+def _log_expected_improvement(mean: Array, std: Array, incumbent: Array) -> Array:
     """In logarithms, hopeless candidates can still be ranked (Ament et al., 2023)."""
     z = np.clip((incumbent - mean) / std, -1e4, 25)
     mills_ratio = np.sqrt(np.pi / 2) * scipy.special.erfcx(-z / np.sqrt(2))

@@ -43,6 +43,11 @@ class Branches:
             points[~gate.opens(points), column] = np.nan
         return points
 
+    def are_whole(self, points: Array) -> Mask:
+        """Whether each point has every parameter that it would use."""
+        is_used = ~np.isnan(self.view(np.nan_to_num(points, nan=0.5)))
+        return np.asarray(~(is_used & np.isnan(points)).any(axis=1))
+
 
 def _find_gate(domain: Domain, points: Array, used: Mask, column: int) -> _Gate | None:
     with_it, without_it = used[:, column], ~used[:, column]

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
+from optuna_llm.numeric.domain import Indices
 from optuna_llm.numeric.novelty import find_gap
 from optuna_llm.numeric.novelty import repeats
 
 MAX_TRIALS = 100  # that a process learns from, since it takes cubic time
 
-_N_MUTATED = 2.5  # parameters in a child, on average
+_N_MUTATED = 3.5  # parameters in a child, on average
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,20 @@ class Region:
 
     low: Array
     width: Array
-    trials: NDArray[np.intp]
+    trials: Indices
 
     @classmethod
     def whole(cls, data: SearchData) -> Self:
         """Of a long history, keep the best trials and the latest."""
         d, half = len(data.domain), MAX_TRIALS // 2
-        best, rest = data.results.ranking[:half], data.results.ranking[half:]
+        best, rest = data.ranking[:half], data.ranking[half:]
         return cls(np.zeros(d), np.ones(d), np.concatenate([best, np.sort(rest)[-half:]]))
 
     @classmethod
     def around_best(cls, data: SearchData) -> Self:
         """A trust region that needs no state: it shrinks on each axis as the best trials agree."""
-        domain, points = data.domain, data.points[data.results.ranking]
+        ranking = data.ranking[~data.results.has_failed[data.ranking]]
+        domain, points = data.domain, data.points[ranking]
         centre = np.nan_to_num(points[0], nan=0.5).clip(0, 1)
         offsets = np.nan_to_num(np.abs(points - points[0]))
         offsets = np.where(domain.unordered, (offsets > 0) / 2, offsets)
@@ -47,7 +48,7 @@ class Region:
         low, high = (centre - radius).clip(0, 1), (centre + radius).clip(0, 1)
 
         nearest = np.argsort(np.vecdot(offsets, offsets), kind="stable")
-        return cls(low, high - low, data.results.ranking[nearest[: min(3 * n_elite, MAX_TRIALS)]])
+        return cls(low, high - low, ranking[nearest[: min(3 * n_elite, MAX_TRIALS)]])
 
     def zoom_in(self, points: Array) -> Array:
         """The points in coordinates where the box is the unit cube."""

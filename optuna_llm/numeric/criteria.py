@@ -26,7 +26,7 @@ def score_criteria(candidates: Array, data: SearchData) -> dict[str, Array]:
 
 
 def _predict_rank(candidates: Array, data: SearchData) -> Array:
-    best = data.results.ranking[:MAX_TRIALS]
+    best = data.ranking[:MAX_TRIALS]
     ranks = np.linspace(-1.7, 1.7, len(best))  # of about unit variance
     # Fitted hyperparameters would take longer, and pick no better among so few candidates.
     process = GaussianProcess.typical(data.domain, data.points[best], ranks)

@@ -9,6 +9,8 @@ import numpy as np
 from optuna_llm.numeric.branches import Branches
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
+from optuna_llm.numeric.domain import Indices
+from optuna_llm.numeric.domain import Mask
 from optuna_llm.numeric.results import Results
 
 
@@ -19,7 +21,7 @@ class SearchData:
     points: Array  # the finished trials, which are learnt from
     results: Results  # theirs
     pending: Array  # trials that are running
-    excluded: Array  # other points that would only repeat a trial
+    excluded: Array  # what must not be repeated, where NaN matches any value
     pinned: Array  # one point: the coordinates that the next trial must have, NaN where free
 
     @classmethod
@@ -29,9 +31,22 @@ class SearchData:
         return cls(domain, Branches(domain, none), none, results, pending, none, free)
 
     @cached_property
+    def ranking(self) -> Indices:
+        """That of the results, with first the trials that the next one could resemble."""
+        ranking = self.results.ranking
+        return ranking[np.argsort(~self.is_within_reach[ranking], kind="stable")]
+
+    @cached_property
+    def is_within_reach(self) -> Mask:
+        """Whether each trial has the pinned choices, and lies in ranges that may have moved."""
+        is_outside = np.abs(self.points - 0.5) > 0.5 + 1e-9
+        has_other_choice = self.domain.unordered & (np.abs(self.points - self.pinned) > 1e-9)
+        return np.asarray(~(is_outside | has_other_choice).any(axis=1))
+
+    @cached_property
     def tried(self) -> Array:
-        """All that must not be repeated."""
-        rows = np.concatenate([self.excluded, self.points, self.pending])
+        """The excluded and the pending points."""
+        rows = np.concatenate([self.excluded, self.pending])
         return np.asarray(rows[~np.isnan(rows).all(axis=1)])
 
     @cached_property

@@ -6,6 +6,7 @@ NaN marks a parameter that a trial did not use.
 """
 
 from dataclasses import dataclass
+from dataclasses import fields
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,10 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+# Of a continuous range. On a bound itself, objectives divide by zero or take its logarithm.
+MARGIN = 1e-3
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,9 @@ class Domain:
         with np.errstate(divide="ignore"):
             return np.round((self.high - self.low) / self.step) + 1
 
+    def select(self, axes: Mask) -> "Domain":
+        return Domain(*(getattr(self, field.name)[axes] for field in fields(self)))
+
     def to_points(self, values: Array) -> Array:
         start, width = self._extent
         return (self._scale(values) - start) / width
@@ -48,7 +56,8 @@ class Domain:
 
     def snap(self, points: Array) -> Array:
         """Move each point to the nearest one that a trial can take."""
-        return self.to_points(self.to_values(points.clip(0, 1)))
+        margin = np.where(self.step > 0, 0, MARGIN)
+        return self.to_points(self.to_values(points.clip(margin, 1 - margin)))
 
     @cached_property
     def _extent(self) -> tuple[Array, Array]:

@@ -12,6 +12,8 @@ from optuna_llm.numeric.blas import matmul
 from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
 
+_NOISE = 0.0025
+
 # Centred coordinates, and labels that only differ or do not: a category, or "unused".
 _Parts = tuple[Array, Array]
 
@@ -35,13 +37,13 @@ class GaussianProcess:
     def typical(cls, domain: Domain, points: Array, targets: Array) -> Self:
         """Take the medians of the hyperparameters' priors."""
         length_scale = 0.4 * np.sqrt(len(domain))  # grows as distances do (Hvarfner et al., 2024)
-        return cls(domain, points, targets, np.full(len(domain), length_scale**-2), 1.5, 0.0025)
+        return cls(domain, points, targets, np.full(len(domain), length_scale**-2), 1.5, _NOISE)
 
     @classmethod
-    def fit(cls, domain: Domain, points: Array, targets: Array) -> Self:
-        """Take the most probable hyperparameters, given log-normal priors."""
+    def fit(cls, domain: Domain, points: Array, targets: Array, noise: float = _NOISE) -> Self:
+        """Take the most probable hyperparameters. ``noise`` is the median of its prior."""
         d, prior = len(domain), cls.typical(domain, points, targets)
-        medians = np.append(prior.relevance, [prior.signal, prior.noise])
+        medians = np.append(prior.relevance, [prior.signal, noise])
         spreads = np.append(np.full(d, 1.4), [1, 2])
         gaps = squared_gaps(domain, points, points)
         _, trend = _distance_and_trend(domain, prior._parts, prior._parts, prior.relevance)
@@ -68,12 +70,21 @@ class GaussianProcess:
         variance = prior - np.vecdot(whitened, whitened)
         return whitened @ whitened_targets, np.sqrt(np.maximum(variance, 1e-12))
 
-    def assuming(self, points: Array, targets: Array) -> Self:
-        """The same process with more observations."""
+    def leave_one_out(self) -> tuple[Array, Array]:
+        """Each target's mean and deviation given the others (Rasmussen and Williams, 5.12)."""
+        whitener, whitened_targets = self._posterior
+        precisions = (whitener**2).sum(axis=0)
+        return self.targets - whitener.T @ whitened_targets / precisions, precisions**-0.5
+
+    def disappointed(self, points: Array, n_deviations: float) -> Self:
+        """The process as if these points had turned out so much worse than expected."""
+        if not len(points):
+            return self
+        mean, std = self.predict(points)
         return replace(
             self,
             points=np.concatenate([self.points, points]),
-            targets=np.concatenate([self.targets, targets]),
+            targets=np.concatenate([self.targets, mean + n_deviations * std]),
         )
 
     def _covariance(self, parts: _Parts) -> Array:
@@ -118,7 +129,7 @@ def _distance_and_trend(
 
 def _trend(domain: Domain, products: Array, n_differences: Array | int) -> Array:
     """The covariance of a constant, a slope on each axis and an offset for each label."""
-    return 2 + (6 * products - 1.5 * n_differences) / len(domain)
+    return 2 + (8 * products - 1.5 * n_differences) / len(domain)
 
 
 def _matern(squared_distance: Array) -> tuple[Array, Array]:

@@ -18,9 +18,8 @@ def undominated_cells(results: Results) -> tuple[Array, Array]:
     """The centres of cells beyond the front, as scaled losses, and each cell's volume."""
     front, n_objectives = results.front, results.front.shape[1]
     ideal = front.min(axis=0)
-    # The median trial stands in for the nadir point where the front has little extent yet.
-    nadir = np.maximum(front.max(axis=0), np.nanmedian(results.scaled_losses, axis=0))
-    extent = np.maximum(1.1 * (nadir - ideal), 1e-9)
+    # Few users want a point that is among the worst quarter in some objective.
+    extent = np.maximum(1.1 * (np.nanquantile(results.scaled_losses, 0.75, axis=0) - ideal), 1e-9)
     reference = ideal + extent
 
     rays = np.abs(np.random.default_rng(len(results)).standard_normal((_N_RAYS, n_objectives)))

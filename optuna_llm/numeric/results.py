@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from optuna_llm.numeric.domain import Array
+from optuna_llm.numeric.domain import Indices
 from optuna_llm.numeric.domain import Mask
 
 _MAX_FRONT = 32  # trials that stand for the Pareto front, which keeps the time linear
@@ -25,9 +25,17 @@ class Results:
     def __len__(self) -> int:
         return len(self.losses)
 
+    @property
+    def n_objectives(self) -> int:
+        return int(self.losses.shape[1])
+
     @cached_property
     def is_scored(self) -> Mask:
         return np.asarray((self.losses < np.inf).all(axis=1))
+
+    @cached_property
+    def is_feasible(self) -> Mask:
+        return np.asarray(self.is_scored & (self.violations == 0))
 
     @cached_property
     def has_failed(self) -> Mask:
@@ -35,9 +43,13 @@ class Results:
         return np.asarray(~self.is_scored & (self.n_reports == 0))
 
     @cached_property
-    def ranking(self) -> NDArray[np.intp]:
+    def ranking(self) -> Indices:
         """Indices, best first: feasible trials, infeasible ones, pruned ones, and failures."""
-        keys = self.last_reports, -self.n_reports, self.shortfalls, self.violations
+        keys = [self.last_reports, -self.n_reports, self.shortfalls, self.violations]
+        if self.n_objectives > 1:
+            # On a Pareto front all tie, so each takes its turn to lead, by weights that change.
+            weights = np.random.default_rng(len(self)).dirichlet(np.ones(self.n_objectives))
+            keys.insert(0, self.losses.argsort(axis=0).argsort(axis=0) @ weights)
         return np.lexsort((*keys, ~self.is_scored))
 
     @cached_property
@@ -45,7 +57,7 @@ class Results:
         """How far each trial is behind the best one, or behind the Pareto front."""
         shortfalls = np.full(len(self), np.inf)
         losses = self.scaled_losses[self.is_scored]
-        if losses.shape[1] == 1 or not len(losses):
+        if self.n_objectives == 1 or not len(losses):
             shortfalls[self.is_scored] = losses[:, 0]
         else:  # Maximin fitness (Balling, 2003), which is 0 on the front.
             shortfalls[self.is_scored] = (losses[:, None] - self.front).min(axis=2).max(axis=1)

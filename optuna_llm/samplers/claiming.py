@@ -11,6 +11,7 @@ import numpy as np
 from optuna.distributions import CategoricalDistribution
 
 from optuna_llm.numeric import search
+from optuna_llm.numeric.domain import MARGIN
 from optuna_llm.prompts.request import one_line
 from optuna_llm.samplers.context import CENTRE
 from optuna_llm.samplers.context import TrialContext
@@ -20,6 +21,7 @@ from optuna_llm.study.records import Record
 from optuna_llm.study.snapshot import Snapshot
 
 _N_CLAIMS = 100
+_MAX_INSET = 0.05  # of a range, for a value that was proposed outside it
 
 
 def claim_configuration(context: TrialContext, record: Record) -> Record:
@@ -74,6 +76,11 @@ def _choose(context: TrialContext, name: str) -> Any:
     wanted = []
     if name in proposal and not isinstance(distribution, CategoricalDistribution):
         wanted.append(nearest(distribution, proposal[name]))
+        if space.domain.step[0] == 0 and record and record.source != "model":
+            # Only a model or a user may ask for a bound itself.
+            inset = context.rng.uniform(MARGIN, _MAX_INSET)
+            point = space.encode([{name: wanted.pop()}])[0].clip(inset, 1 - inset)
+            wanted.append(space.decode(point)[name])
     elif snapshot.current.number == 0 or not any(name in t.planned for t in snapshot.trials):
         wanted.append(space.centre[name])
     if wanted and not _is_taken(snapshot, name, wanted[0]):

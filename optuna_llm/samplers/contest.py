@@ -49,7 +49,7 @@ class Contest:
             if trial.source == "model":
                 has_won = gain > 0 and gain >= np.mean(search_gains[-_N_COMPARED:] or 0)
                 penalty = 0 if has_won else penalty + 1 + 2 * standings[index]
-            elif trial.was_answered:  # The model's reply was of no use.
+            elif trial.was_answered and not trial.late:  # The model's reply was of no use.
                 penalty += 3
             elif _is_the_searchs(trial) and gain < np.inf:
                 search_gains.append(gain)
@@ -60,11 +60,11 @@ class Contest:
     def _gains(self) -> list[float]:
         """How far each finished trial moved the best result, which the first does infinitely."""
         results = self.snapshot.results
-        if results.losses.shape[1] > 1:
-            return [float(gain) for gain in (results.shortfalls <= 0) & (results.violations == 0)]
+        if results.n_objectives > 1:
+            return [float(gain) for gain in (results.shortfalls <= 0) & results.is_feasible]
         # Before any trial is feasible, coming closer to that is a gain.
         ranks = np.argsort(results.ranking) / max(len(results), 1)
-        losses = np.where(results.violations == 0, results.shortfalls, 1 + ranks)
+        losses = np.where(results.is_feasible, results.shortfalls, 1 + ranks)
         best = np.minimum.accumulate(np.where(results.is_scored, losses, 2))
         return [np.inf, *(-np.diff(best)).tolist()][: len(results)]
 

@@ -88,7 +88,7 @@ class LLMGuidedSampler(LLMSampler):
         record = replace(
             proposal(rationale, context.snapshot.best), params=context.complete(first)
         )
-        return record.with_details(reserve=reserve, rationales=rationales)
+        return record.with_details(reserve=reserve, reserve_rationales=rationales)
 
     def _request(self, prompts: PromptBuilder) -> Request:
         snapshot, advice = prompts.snapshot, _latest_advice(prompts.snapshot)
@@ -152,7 +152,7 @@ def _from_reserve(context: TrialContext, advice: Observation) -> Record | None:
         for t in snapshot.trials
         if t.number < snapshot.current.number
     )
-    reasons = chain(details.get("rationales", ()), repeat(""))
+    reasons = chain(details.get("reserve_rationales", ()), repeat(""))
     for params, reason in list(zip(details.get("reserve", ()), reasons, strict=False))[n_ahead:]:
         known = {name: value for name, value in params.items() if name in snapshot.space}
         if context.is_new(whole := context.complete(known)):

@@ -90,6 +90,11 @@ class Observation:
         """The whole configuration, even if the objective has not yet asked for all of it."""
         return (self.record.params | self.record.late if self.record else {}) | self.fixed
 
+    @property
+    def late(self) -> Configuration:
+        """The values that were chosen one by one, as the proposal lacked them or did not fit."""
+        return self.record.late if self.record else {}
+
     @cached_property
     def clipped(self) -> Configuration:
         """The proposed values that did not fit the ranges which the objective then gave."""

@@ -10,6 +10,7 @@ from optuna.distributions import CategoricalDistribution
 from optuna_llm.numeric.branches import Branches
 from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
+from optuna_llm.numeric.domain import Mask
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
 from optuna_llm.space import is_number
@@ -24,27 +25,24 @@ def gather(snapshot: Snapshot, points: Array) -> SearchData:
     """``points`` are those of the snapshot's finished trials."""
     space, finished, running = snapshot.space, snapshot.finished, snapshot.running
     points, drawn = points.copy(), space.encode([t.params for t in running])
-    telling = points[_show_their_branch(finished)], drawn[~np.isnan(drawn).all(axis=1)]
+    is_cut_short = _are_cut_short(finished)
+    telling = points[~is_cut_short], drawn[~np.isnan(drawn).all(axis=1)]
     branches = Branches(space.domain, np.concatenate(telling))
-
-    def whole(trials: Sequence[Observation], known: Array) -> Array:
-        """An interrupted trial's point would else stand for a whole region."""
-        planned = encode_unchecked(space, [space.centre | t.planned for t in trials])
-        return np.where(np.isnan(known), branches.view(planned), known)
-
-    if failed := [i for i, t in enumerate(finished) if t.has_failed]:
-        points[failed] = whole([finished[i] for i in failed], points[failed])
     for column in branches.added:
-        points[np.isnan(points[:, column]), column] = 0.5
+        points[np.isnan(points[:, column]) & ~is_cut_short, column] = 0.5
 
     # Where a proposal did not fit its range, the search must learn what that proposal leads to.
     clipped = [i for i, t in enumerate(finished) if t.clipped]
     excluded = np.concatenate([points[clipped], space.encode(list(_used_up(space, finished)))])
     points[clipped] = space.encode([finished[i].params | finished[i].clipped for i in clipped])
 
-    pending = whole(running, drawn) if running else drawn
+    # A running trial has not drawn all of its proposal yet, and would else stand for a region.
+    planned = encode_unchecked(space, [space.centre | t.planned for t in running])
+    pending = np.where(np.isnan(drawn), branches.view(planned), drawn)
     pinned = encode_unchecked(space, [snapshot.pinned])[0]
-    return SearchData(space.domain, branches, points, snapshot.results, pending, excluded, pinned)
+    results, may_repeat = snapshot.results, _may_repeat(finished, is_cut_short)
+    excluded = np.concatenate([excluded, points[~may_repeat]])
+    return SearchData(space.domain, branches, points, results, pending, excluded, pinned)
 
 
 def encode_unchecked(space: Space, configurations: list[Configuration]) -> Array:
@@ -58,15 +56,30 @@ def encode_unchecked(space: Space, configurations: list[Configuration]) -> Array
         return space.encode(valid)
 
 
-def _show_their_branch(trials: Sequence[Observation]) -> list[bool]:
-    """Whether each trial can be believed to have drawn all the parameters of its branch.
+def _are_cut_short(trials: Sequence[Observation]) -> Mask:
+    """Whether each trial may have ended between two suggestions, and so shows no branch."""
+    name_sets = [t.params.keys() for t in {t.branch: t for t in trials}.values()]
+    is_part = {t.branch: t for t in trials if not t.is_complete}
+    parts = {b for b, t in is_part.items() if any(t.params.keys() < names for names in name_sets)}
+    return np.array(
+        [t.branch in parts and not (t.is_complete or t.was_pruned_on_reports) for t in trials],
+        dtype=bool,
+    )
 
-    A failure may be a bug between two suggestions, since mended. So it is believed only once the
-    objective has been seen to work, and only for a while.
+
+def _may_repeat(trials: Sequence[Observation], is_cut_short: Mask) -> Mask:
+    """Whether other trials may begin as each of these did.
+
+    A failure may be a bug between two suggestions, since mended. So it rules its values out only
+    once the objective has been seen to work, only for a while, and not if they have worked.
     """
     first_success = next((i for i, t in enumerate(trials) if t.is_complete), len(trials))
     start = max(first_success, len(trials) - _N_RECENT)
-    return [t.is_complete or (i > start and bool(t.params)) for i, t in enumerate(trials)]
+    may_repeat = is_cut_short.copy()
+    for index in np.flatnonzero(is_cut_short[start:]) + start:
+        values = trials[index].params.items()
+        may_repeat[index] = any(t.is_complete and values <= t.params.items() for t in trials)
+    return may_repeat
 
 
 def _used_up(space: Space, trials: Sequence[Observation]) -> Iterator[Configuration]:

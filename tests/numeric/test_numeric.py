@@ -51,7 +51,9 @@ def make_data(domain, points=(), losses=None, constraints=None, **changes) -> Se
     results = make_results(bowl(points) if losses is None else losses, constraints)
     empty = SearchData.without_results(domain, points[:0])
     branches = Branches(domain, points)
-    return replace(empty, points=points, results=results, branches=branches, **changes)
+    return replace(
+        empty, points=points, results=results, branches=branches, excluded=points, **changes
+    )
 
 
 def random_points(domain, n) -> Array:
