@@ -6,7 +6,6 @@ import re
 from typing import Any
 
 from optuna import Study
-from optuna.distributions import CategoricalDistribution
 from optuna.samplers import BaseSampler
 from optuna.samplers import NSGAIISampler
 
@@ -17,8 +16,6 @@ from optuna_llm import Budget
 from optuna_llm.comparison.catalog import BASELINES
 from optuna_llm.comparison.catalog import sampler_factory
 from optuna_llm.llm.function import ModelFunction
-from optuna_llm.space import Configuration
-from optuna_llm.space import is_ordered
 
 _NSGA = "nsga"  # not among the package's baselines, which are compared on one objective
 _NSGA_POPULATION = 10  # at the default of 50, a study of 50 trials is a random search
@@ -105,7 +102,7 @@ class Row:
             "search_space": task.space if self.declares_space else None,
         }
         if self.advice == "none":
-            options |= {"model": lambda prompt, schema: "", "budget": Budget(calls=0)}
+            options |= {"model": "none"}
         elif self.advice == "written":
             options["model"] = writer
         elif self.advice in _SCRIPTED:
@@ -132,14 +129,4 @@ class Row:
         else:
             guesses = _SCRIPTED[self.advice](task, advice.advice_rng(task, seed))
         for guess in guesses:
-            study.enqueue_trial(_as_indices(task, guess) if task.grids_by_index else guess)
-
-
-def _as_indices(task: Task, configuration: Configuration) -> Configuration:
-    """The configuration as `Task.ordinal_objective` asks for it."""
-    return {
-        name: d.choices.index(configuration[name])
-        if isinstance(d, CategoricalDistribution) and is_ordered(d)
-        else configuration[name]
-        for name, d in task.space.items()
-    }
+            study.enqueue_trial(task.to_indices(guess))

@@ -120,7 +120,9 @@ def run_jobs(jobs: list[Job], n_processes: int) -> None:
             os.environ.setdefault("OMP_NUM_THREADS", "1")  # each process has a single core
             pool = stack.enter_context(get_context("spawn").Pool(n_processes))
             finished = pool.imap_unordered(Job.run, pending)
-        for _ in tqdm(finished, total=len(jobs), initial=n_kept, unit="study"):
+        for _ in tqdm(
+            finished, total=len(jobs), initial=n_kept, unit="study", disable=not pending
+        ):
             pass
 
 

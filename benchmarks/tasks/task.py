@@ -89,6 +89,22 @@ class Task:
         """Ask for numeric grids by index, as classical samplers see no order in categories."""
         return self.objective(_GridsByIndex(trial))
 
+    def to_indices(self, configuration: Configuration) -> Configuration:
+        """The configuration as a baseline's objective asks for it."""
+        grids = self._grids()
+        return {n: grids[n].index(v) if n in grids else v for n, v in configuration.items()}
+
+    def from_indices(self, configuration: Configuration) -> Configuration:
+        grids = self._grids()
+        return {n: grids[n][v] if n in grids else v for n, v in configuration.items()}
+
+    def _grids(self) -> dict[str, Sequence[Any]]:
+        return {
+            name: d.choices
+            for name, d in self.space.items()
+            if self.grids_by_index and isinstance(d, CategoricalDistribution) and is_ordered(d)
+        }
+
     def score(self, trial: FrozenTrial) -> Score:
         """What a trial counts for: nothing if it failed, was pruned or broke a constraint."""
         is_feasible = all(value <= 0 for value in trial.constraints.values())

@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import scipy  # loads its parts on first use, which keeps our own import quick
 
+from optuna_llm.numeric.candidates import MAX_TRIALS
 from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.domain import Array
+from optuna_llm.numeric.gaussian_process import GaussianProcess
 from optuna_llm.numeric.hypervolume import undominated_cells
 from optuna_llm.numeric.surrogate import Surrogate
 from optuna_llm.numeric.surrogate import fit_warp
@@ -33,7 +35,7 @@ def _improvement(data: SearchData, surrogate: Surrogate) -> Term | None:
             return None
         incumbent = pruning_level  # To be found feasible, a trial must first get past the pruner.
     warp = fit_warp(losses[trials])
-    predict = surrogate.regress(trials, warp(losses[trials]))
+    predict = surrogate.regress(trials, warp(losses[trials]), surrogate.expected_loss)
     return lambda candidates: _log_expected_improvement(
         *predict(candidates), warp(np.array(incumbent))
     )
@@ -92,7 +94,36 @@ def _off_the_edges(data: SearchData, surrogate: Surrogate) -> Term | None:
     return term
 
 
-_TERMS = _improvement, _hypervolume_improvement, _feasibility, _success, _off_the_edges
+def _priors(data: SearchData, surrogate: Surrogate) -> Term | None:
+    """A pull that fades as trials come in (Hvarfner et al., 2022), or if they disagree with it."""
+    if not data.priors:
+        return None
+    weights = 8 * surrogate.trusts / (len(data.points) + 5) / np.sqrt(len(data.priors))
+    return lambda candidates: -weights @ np.array([prior(candidates) for prior in data.priors])
+
+
+def _cheapness(data: SearchData, surrogate: Surrogate) -> Term | None:
+    """Divides by a power of the cost, which falls as the study goes on (Lee et al., 2020)."""
+    if data.costs is None:
+        return None
+    known = np.flatnonzero(data.costs > 0)[-MAX_TRIALS:]
+    if len(known) < 2:
+        return None
+    logs = np.log(data.costs[known])
+    process = GaussianProcess.typical(data.domain, data.points[known], logs - logs.mean())
+    power = 20 / (len(known) + 20)
+    return lambda candidates: -power * process.predict(candidates)[0]
+
+
+_TERMS = (
+    _improvement,
+    _hypervolume_improvement,
+    _feasibility,
+    _success,
+    _off_the_edges,
+    _priors,
+    _cheapness,
+)
 
 
 def _squash(constraints: Array) -> Array:

@@ -1,5 +1,6 @@
 """All that the numeric search is given."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -11,6 +12,7 @@ from optuna_llm.numeric.domain import Array
 from optuna_llm.numeric.domain import Domain
 from optuna_llm.numeric.domain import Indices
 from optuna_llm.numeric.domain import Mask
+from optuna_llm.numeric.priors import Prior
 from optuna_llm.numeric.results import Results
 
 
@@ -23,6 +25,8 @@ class SearchData:
     pending: Array  # trials that are running
     excluded: Array  # what must not be repeated, where NaN matches any value
     pinned: Array  # one point: the coordinates that the next trial must have, NaN where free
+    priors: Sequence[Prior] = ()
+    costs: Array | None = None  # of the finished trials; NaN where unknown
 
     @classmethod
     def without_results(cls, domain: Domain, pending: Array) -> Self:

@@ -24,7 +24,7 @@ class FailureModel:
     def fit(cls, domain: Domain, points: Array, has_failed: Mask) -> Self:
         """``points`` are in order of time."""
         # What a trial never drew cannot have made it fail.
-        axes = ~np.isnan(points[has_failed]).all(axis=0)
+        axes = np.asarray(~np.isnan(points[has_failed]).all(axis=0))
         labels = np.where(has_failed, 1.0, -1.0)
         process = GaussianProcess.fit(domain.select(axes), points[:, axes], labels, noise=0.1)
         mean, std = process.leave_one_out()

@@ -77,6 +77,10 @@ def _choose_region(
 
 def _most_isolated(data: SearchData, rng: np.random.Generator, n: int) -> Array:
     candidates = draw_new(data, rng, max(n, 10))  # the best of many more would be a corner
+    if data.costs is not None:  # Until costs are known, the dearest trials may lie at any edge.
+        ordered = ~data.domain.unordered & np.isnan(data.pinned)
+        inner = np.where(ordered, data.domain.snap(0.25 + candidates / 2), candidates)
+        candidates = inner if len(keep_new(inner, data)) >= n else candidates
     gaps = squared_gaps(data.domain, data.branches.view(candidates), data.tried[-MAX_TRIALS:])
     return best_new(candidates, gaps.sum(axis=2).min(axis=1, initial=np.inf), n, data)
 

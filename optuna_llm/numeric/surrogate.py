@@ -14,6 +14,8 @@ from optuna_llm.numeric.domain import Indices
 from optuna_llm.numeric.domain import Mask
 from optuna_llm.numeric.failures import FailureModel
 from optuna_llm.numeric.gaussian_process import GaussianProcess
+from optuna_llm.numeric.priors import Prior
+from optuna_llm.numeric.priors import trust
 from optuna_llm.numeric.results import Results
 
 Predict = Callable[[Array], tuple[Array, Array]]  # from candidates to means and deviations
@@ -34,13 +36,35 @@ class Surrogate:
             return None
         return FailureModel.fit(self.data.domain, points, has_failed)
 
+    @cached_property
+    def trusts(self) -> Array:
+        """In each of the priors."""
+        points = self.data.points[-MAX_TRIALS:]
+        ranks = np.argsort(self.data.results.ranking)[-MAX_TRIALS:].astype(float)
+        return np.array([trust(prior, points, ranks) for prior in self.data.priors])
+
+    def expected_loss(self, points: Array) -> Array:
+        """By the priors, as far as they are trusted."""
+        weights = self.trusts / max(1, self.trusts.sum())
+        expected = np.array([prior(points) for prior in self.data.priors]).reshape(-1, len(points))
+        return np.asarray(weights @ expected)
+
     def trials(self, is_wanted: Mask) -> Indices:
         """Those of the region's trials that are wanted, the best of all first."""
         return self.region.trials[is_wanted[self.region.trials]]
 
-    def regress(self, trials: Indices, targets: Array) -> Predict:
+    def regress(self, trials: Indices, targets: Array, prior_mean: Prior | None = None) -> Predict:
         """Lower targets are better."""
         data, zoom_in = self.data, self.region.zoom_in
+        if prior_mean and data.priors:
+            known = prior_mean(data.points[trials])
+            predict = self.regress(trials, targets - known + known.mean())
+
+            def with_prior(candidates: Array) -> tuple[Array, Array]:
+                mean, std = predict(candidates)
+                return mean + prior_mean(candidates) - known.mean(), std
+
+            return with_prior
         process = GaussianProcess.fit(data.domain, zoom_in(data.points[trials]), targets)
         if self.failures and self.failures.credence > 0.1:
             # With no result in it, a failing region would look uncertain and so promising.

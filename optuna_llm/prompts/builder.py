@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+import math
 from typing import Any
 
 from optuna_llm.prompts import values
@@ -14,10 +15,15 @@ from optuna_llm.prompts.diagnostics import Diagnostics
 from optuna_llm.prompts.diagnostics import abridge
 from optuna_llm.prompts.diagnostics import fit
 from optuna_llm.space import Configuration
+from optuna_llm.study import source_studies
+from optuna_llm.study import user_priors
+from optuna_llm.study.knowledge import DURATION
+from optuna_llm.study.knowledge import Knowledge
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
 
 _MIN_ROWS = 5
+_N_SOURCE_TRIALS = 4
 _N_LATEST = 3  # trials whose diagnostics, and whose reasons, are shown beside the best
 
 
@@ -38,6 +44,7 @@ class PromptBuilder:
     diagnostics: Diagnostics
     metric_names: Sequence[str] | None
     would_repeat: Callable[[Configuration | None, dict[str, Any] | None], bool]
+    knowledge: Knowledge
     name: str = ""  # of the artifact, in a search for one
     code: str = ""
     n_trials_left: int | None = None  # with the current one, where that is known
@@ -59,19 +66,26 @@ class PromptBuilder:
         ]
         if any(trial.constraints for trial in self.snapshot.finished):
             lines.append("A trial counts only if it is feasible: every constraint at most 0.")
+        if cost := self.knowledge.cost:
+            unit = "seconds" if cost == DURATION else values.quote(cost)
+            lines.append(f"The budget is in {unit}, so prefer cheap trials while learning.")
         code = section("Code", self.code and f"```python\n{self.code}\n```")
         return join("\n".join(filter(None, lines)), code)
 
     def subject(self) -> str:
         lines = []
+        lows, highs = user_priors.ends(self.knowledge.priors, self.snapshot.space)
         for name, distribution in self.snapshot.space.items():
             line = f"- {values.quote(name)}: {values.describe(name, distribution)}"
             if name in self.snapshot.pinned:
                 line += f"; fixed at {self._formatters[name](self.snapshot.pinned[name])} now"
             elif name in self.snapshot.conditional:
                 line += "; used by some configurations only"
+            if name in lows:
+                likely = dict.fromkeys(map(self._formatters[name], (lows[name], highs[name])))
+                line += f"; the user expects {' to '.join(likely)}"
             lines.append(line)
-        return section("Parameters", "\n".join(lines))
+        return join(section("Parameters", "\n".join(lines)), self._earlier_studies())
 
     def history(self, verdicts: Mapping[int, str] | None = None, limit: int = 0) -> str:
         """The best and the latest trials in equal measure, as many as fit, and those running."""
@@ -94,9 +108,12 @@ class PromptBuilder:
         return self._tabulate({trial: self._cells(trial) for trial in trials}, {})
 
     def show(self, trial: Observation) -> str:
+        return self._show_params(trial.params)
+
+    def _show_params(self, params: Configuration) -> str:
         pairs = (
             f"{values.quote(name)}: {self._formatters[name](value)}"
-            for name, value in trial.params.items()
+            for name, value in params.items()
             if name in self._formatters
         )
         return "{" + ", ".join(pairs) + "}"
@@ -141,6 +158,16 @@ class PromptBuilder:
     def trials_left(self) -> str:
         return f"Trials left, with this one: {self.n_trials_left}." if self.n_trials_left else ""
 
+    def _earlier_studies(self) -> str:
+        """Their best parameters only: no score, name or attr of theirs is shown."""
+        sources = self.knowledge.sources[:_N_SOURCE_TRIALS]
+        lines = []
+        for number, source in enumerate(sources, 1):
+            for configuration in source[: _N_SOURCE_TRIALS // len(sources)]:
+                if shared := source_studies.within(configuration, self.snapshot.space):
+                    lines.append(f"- Study {number}: {self._show_params(shared)}")
+        return section("The best trials of earlier studies on related data", "\n".join(lines))
+
     def _tabulate(self, rows: dict[Observation, str], verdicts: Mapping[int, str]) -> str:
         if not rows:
             return ""
@@ -148,6 +175,8 @@ class PromptBuilder:
         lines = ["|".join(["trial", "result", *self._columns()])]
         for trial, cells in rows.items():
             verdict = f" ({verdicts[trial.number]})" if trial.number in verdicts else ""
+            cost = self.knowledge.cost_of(trial)
+            verdict += "" if math.isnan(cost) else f" at a cost of {cost:.2g}"
             lines.append(f"{trial.number}|{trial.result(digits)}{verdict}|{cells}")
         return "\n".join(lines)
 

@@ -18,6 +18,7 @@ from optuna_llm.prompts.request import strict_object
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
 from optuna_llm.space import nearest
+from optuna_llm.study import user_priors
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
 
@@ -74,6 +75,9 @@ def weights(criteria: Sequence[str], situation: str) -> Field:
 def _cue(prompts: PromptBuilder, key: str) -> ValueRequest:
     snapshot = prompts.snapshot
 
+    # The user knows better than a model that only recalls, so it is not asked about these.
+    likely = user_priors.likeliest(prompts.knowledge.priors, snapshot.space)
+
     def is_new(params: Configuration) -> bool:
         if params.keys() >= snapshot.space.keys():
             return not prompts.would_repeat(params, None)
@@ -91,7 +95,7 @@ def _cue(prompts: PromptBuilder, key: str) -> ValueRequest:
         snapshot.space,
         is_new=is_new,
         branches=snapshot.branches,
-        chosen=snapshot.current.params | snapshot.pinned,
+        chosen=likely | snapshot.current.params | snapshot.pinned,
         code=prompts.code,
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from collections.abc import MutableSequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import field
 from functools import wraps
@@ -12,6 +13,8 @@ from typing import TypeVar
 from typing import dataclass_transform
 from typing import get_args
 
+from optuna import Study
+from optuna import load_study
 from optuna.distributions import BaseDistribution
 from optuna.distributions import CategoricalDistribution
 from optuna.distributions import FloatDistribution
@@ -19,6 +22,9 @@ from optuna.distributions import IntDistribution
 
 from optuna_llm.llm.budget import Budget
 from optuna_llm.space import check_limits
+from optuna_llm.space import is_number
+from optuna_llm.study.source_studies import Source
+from optuna_llm.study.source_studies import summarise
 
 T = TypeVar("T")
 
@@ -106,6 +112,42 @@ def check_space(space: Mapping[str, Any]) -> dict[str, BaseDistribution]:
             ) from None
     check_limits(distributions)
     return distributions
+
+
+def check_priors(priors: object) -> dict[str, Any]:
+    """An interval becomes a tuple, also if YAML gave a list."""
+    if not isinstance(priors, Mapping):
+        raise TypeError(f'priors takes a dict, such as {{"lr": 3e-4}}. Got {priors!r}.')
+    checked = {}
+    for name, prior in priors.items():
+        if isinstance(prior, str) or not isinstance(prior, Sequence):
+            checked[name] = from_yaml(prior)
+        elif len(prior) == 2 and all(is_number(from_yaml(end)) for end in prior):
+            checked[name] = tuple(sorted(map(from_yaml, prior)))
+        else:
+            raise ValueError(
+                f"priors[{name!r}] must be one value or choice, or a pair of numbers (low, high). "
+                f"Got {prior!r}."
+            )
+    return checked
+
+
+def check_sources(studies: Study | Sequence[Any]) -> list[Source]:
+    """Each study's ranked configurations, which is also how a pickle holds them."""
+    sources: list[Source] = []
+    for index, study in enumerate([studies] if isinstance(studies, Study) else studies):
+        if isinstance(study, Mapping) and study.keys() == {"study_name", "storage"}:
+            study = load_study(**study)
+        source = summarise(study) if isinstance(study, Study) else study
+        if not isinstance(source, list) or not all(isinstance(item, dict) for item in source):
+            raise TypeError(
+                "source_studies takes a list of Optuna studies, or of dicts with a study_name and "
+                f"a storage. Got a {type(study).__name__} in it."
+            )
+        if not source:
+            raise ValueError(f"source_studies[{index}] has no finished trial. Leave it out.")
+        sources.append(source)
+    return sources
 
 
 def from_yaml(value: Any) -> Any:

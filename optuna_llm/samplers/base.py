@@ -10,6 +10,7 @@ from dataclasses import field
 from dataclasses import replace
 from functools import cached_property
 import secrets
+import time
 from typing import Any
 import warnings
 
@@ -43,11 +44,14 @@ from optuna_llm.samplers import pickling
 from optuna_llm.samplers.arguments import OnError
 from optuna_llm.samplers.arguments import check_budget
 from optuna_llm.samplers.arguments import check_choice
+from optuna_llm.samplers.arguments import check_priors
+from optuna_llm.samplers.arguments import check_sources
 from optuna_llm.samplers.arguments import check_space
 from optuna_llm.samplers.arguments import check_text
 from optuna_llm.samplers.arguments import sampler_dataclass
 from optuna_llm.samplers.claiming import claim_configuration
 from optuna_llm.samplers.claiming import claim_value
+from optuna_llm.samplers.claiming import known_value
 from optuna_llm.samplers.context import TrialContext
 from optuna_llm.space import Configuration
 from optuna_llm.space import Space
@@ -58,10 +62,13 @@ from optuna_llm.study.failure import find_cause
 from optuna_llm.study.history import History
 from optuna_llm.study.history import find
 from optuna_llm.study.history import observe
+from optuna_llm.study.knowledge import DURATION
+from optuna_llm.study.knowledge import Knowledge
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Record
 from optuna_llm.study.search_space import learn_space
 from optuna_llm.study.snapshot import Snapshot
+from optuna_llm.study.source_studies import Source
 from optuna_llm.study.storage import TrialWriter
 
 
@@ -99,6 +106,12 @@ class LLMSampler(BaseSampler):
         seed: Makes a study repeatable, if the model is deterministic.
         constraints_func: Gives a finished trial's constraints, of which none may be above 0, as
             for ``TPESampler``. From Optuna 5 on, ``trial.set_constraint`` does the same.
+        priors: What you believe, by parameter: a likely value, ``(low, high)`` or choice.
+            The first trial uses it, and the search leans on it while the results agree.
+        source_studies: Earlier studies of any sampler on related data, which are read once, now.
+            Each counts as far as it predicts this study's results.
+        cost: ``"duration"``, or the user attr that holds a trial's cost. Cheap trials are then
+            preferred while the search is learning.
     """
 
     model: "ModelLike | None" = None
@@ -113,6 +126,9 @@ class LLMSampler(BaseSampler):
     on_error: OnError = "fallback"
     seed: int | None = None
     constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None
+    priors: Mapping[str, Any] | None = None
+    source_studies: Sequence[Study | Source] | None = None
+    cost: str | None = None
     _addresses: dict[str, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -126,6 +142,10 @@ class LLMSampler(BaseSampler):
         self.search_space = check_space(self.search_space or {})
         check_choice("on_error", self.on_error, OnError)
         self.seed = secrets.randbits(64) if self.seed is None else int(self.seed) % 2**64
+        self.priors = check_priors(self.priors or {})
+        sources = self.source_studies = check_sources(self.source_studies or [])
+        self.cost = None if self.cost is None else check_text("cost", self.cost)
+        self._knowledge = Knowledge(self.priors, sources, self.cost)
         self._diagnostics = Diagnostics(self.diagnostics)
         self._model = self._connect("model")
 
@@ -186,10 +206,12 @@ class LLMSampler(BaseSampler):
     ) -> dict[str, Any]:
         if not (free := Space(search_space)):
             return {}
+        started = time.monotonic()
         trials = self._history.recall(study, trial.number)  # Optuna has just inferred the space.
         space = learn_space(search_space, trials) if storage.read_partially_fixed(study) else free
         context = self._context(study, space, find(trials, trial.number), trials)
         record = claim_configuration(context, self._decide(context))
+        self._note_time(context, started)
         return {name: record.params[name] for name in free}
 
     def sample_independent(
@@ -199,10 +221,13 @@ class LLMSampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
+        started = time.monotonic()
         check_limits({**trial.distributions, param_name: param_distribution})
         trials, space = self._history.read(study), Space({param_name: param_distribution})
         context = self._context(study, space, find(trials, trial.number), trials)
-        return claim_value(context, param_name, self._recall(context, param_name))
+        value = claim_value(context, param_name, self._recall(context, param_name))
+        self._note_time(context, started)
+        return value
 
     def after_trial(
         self,
@@ -223,6 +248,8 @@ class LLMSampler(BaseSampler):
             ended = copy.copy(trial)
             ended.state, ended.values = state, values
             observed = Observation.of(study, ended)
+            if observed.is_complete and (self.priors or self.source_studies or self.cost):
+                self._check_knowledge(study, observed)
             self._conclude(study, observed)
             publish(study, observed, self._history)
 
@@ -252,7 +279,7 @@ class LLMSampler(BaseSampler):
         rng = np.random.default_rng([self.seed or 0, current.number, len(current.params)])
         snapshot = Snapshot.of(space, current, trials, storage.read_partially_fixed(study))
         name, calls = type(self).__name__, list(current.calls)
-        return TrialContext(study, self._history, snapshot, rng, name, calls)
+        return TrialContext(study, self._history, snapshot, rng, name, self._knowledge, calls)
 
     def _prompts(self, context: TrialContext) -> PromptBuilder:
         names = storage.read_metric_names(context.study)
@@ -264,6 +291,7 @@ class LLMSampler(BaseSampler):
             names,
             context.would_repeat,
             code=str(self.code),
+            knowledge=self._knowledge,
             n_trials_left=storage.count_trials_left(context.snapshot.current.number),
         )
 
@@ -273,6 +301,8 @@ class LLMSampler(BaseSampler):
         return asking.ask(context, request, model or self._model, self.budget)
 
     def _decide(self, context: TrialContext) -> Record:
+        if guess := context.first_guess():
+            return guess
         if self.model == models.NO_MODEL:
             return context.search()
         if not context.snapshot.artifact_names and is_exhausted(context.data):
@@ -289,6 +319,7 @@ class LLMSampler(BaseSampler):
         """
         snapshot = context.snapshot
         is_known = any(name in trial.planned for trial in (snapshot.current, *snapshot.trials))
+        is_known = is_known or bool(known_value(context, name))
         if is_known or not snapshot.finished or not isinstance(self._model, LocalModel):
             return {}
         prompts = self._prompts(context)
@@ -298,6 +329,18 @@ class LLMSampler(BaseSampler):
         except asking.NO_ANSWER as error:
             self._excuse(error, context)
             return {}
+
+    def _note_time(self, context: TrialContext, started: float) -> None:
+        """Optuna counts the wait for a model in a trial's duration."""
+        if self.cost == DURATION and (record := records.read_record(context.writer.read())):
+            seconds = record.details.get("seconds_deciding", 0) + time.monotonic() - started
+            context.write(record.with_details(seconds_deciding=seconds))
+
+    def _check_knowledge(self, study: Study, ended: Observation) -> None:
+        others = self._history.read_others(study, ended.number)
+        trials = [*(trial for trial in others if trial.number != ended.number), ended]
+        for complaint in self._knowledge.complaints(learn_space({}, trials), trials):
+            warnings.warn(redact(complaint), OptunaLLMWarning, stacklevel=2)
 
     def _excuse(self, error: Exception, context: TrialContext) -> Record:
         """The record of a trial that has to do without the model."""

@@ -14,6 +14,7 @@ from optuna_llm.numeric import search
 from optuna_llm.numeric.domain import MARGIN
 from optuna_llm.prompts.request import one_line
 from optuna_llm.samplers.context import CENTRE
+from optuna_llm.samplers.context import GUESS
 from optuna_llm.samplers.context import TrialContext
 from optuna_llm.space import Configuration
 from optuna_llm.space import nearest
@@ -48,9 +49,11 @@ def claim_value(context: TrialContext, name: str, recalled: Configuration) -> An
     """Choose and store a parameter that the proposal lacks: it is new, or its range changed."""
     record = context.snapshot.current.record
     if not record:
-        record = Record(
-            "numeric", "A space-filling point." if context.snapshot.running else CENTRE
-        )
+        record = Record("numeric", CENTRE)
+        if context.snapshot.running:
+            record = Record("numeric", "A space-filling point.")
+        elif context.knowledge.priors or context.knowledge.sources:
+            record = Record("user", GUESS)
         context.announce(record)
     for _ in range(_N_CLAIMS):
         is_recalled = name in recalled and not _is_taken(context.snapshot, name, recalled[name])
@@ -68,12 +71,19 @@ def claim_value(context: TrialContext, name: str, recalled: Configuration) -> An
     return value
 
 
+def known_value(context: TrialContext, name: str) -> Configuration:
+    """What the priors or an earlier study suggest for a parameter that has just come to light."""
+    guesses = context.knowledge.guesses(context.snapshot.space)
+    own = guesses[context.snapshot.current.number :][:1]  # The first trials run them in turn.
+    return next((guess for guess in own + guesses if name in guess), {})
+
+
 def _choose(context: TrialContext, name: str) -> Any:
     """The value nearest the proposal, or the centre, or else one that no twin has taken."""
     snapshot = context.snapshot
     space, record = snapshot.space, snapshot.current.record
     distribution, proposal = space[name], record.params if record else {}
-    wanted = []
+    wanted: list[Any] = []
     if name in proposal and not isinstance(distribution, CategoricalDistribution):
         wanted.append(nearest(distribution, proposal[name]))
         if space.domain.step[0] == 0 and record and record.source != "model":
@@ -82,7 +92,7 @@ def _choose(context: TrialContext, name: str) -> Any:
             point = space.encode([{name: wanted.pop()}])[0].clip(inset, 1 - inset)
             wanted.append(space.decode(point)[name])
     elif snapshot.current.number == 0 or not any(name in t.planned for t in snapshot.trials):
-        wanted.append(space.centre[name])
+        wanted.append(known_value(context, name).get(name, space.centre[name]))
     if wanted and not _is_taken(snapshot, name, wanted[0]):
         return wanted[0]
     taken = space.encode(_twins(snapshot, name))

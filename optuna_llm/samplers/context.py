@@ -14,6 +14,7 @@ from optuna_llm.numeric.data import SearchData
 from optuna_llm.numeric.novelty import repeats
 from optuna_llm.space import Configuration
 from optuna_llm.study.history import History
+from optuna_llm.study.knowledge import Knowledge
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.records import Call
 from optuna_llm.study.records import Record
@@ -23,6 +24,7 @@ from optuna_llm.study.snapshot import Snapshot
 from optuna_llm.study.storage import TrialWriter
 
 CENTRE = "The centre of the space."
+GUESS = "A first guess from your priors or earlier studies."
 
 _N_OPENING_TRIALS = 3
 
@@ -36,6 +38,7 @@ class TrialContext:
     snapshot: Snapshot
     rng: np.random.Generator
     sampler: str  # the name of its class
+    knowledge: Knowledge
     calls: list[Call]  # this trial's, so far
 
     @cached_property
@@ -44,8 +47,12 @@ class TrialContext:
 
     @cached_property
     def data(self) -> SearchData:
-        snapshot = self.snapshot
-        return gather(snapshot, self.history.encode(snapshot.space, snapshot.finished))
+        snapshot, knowledge = self.snapshot, self.knowledge
+        data = gather(snapshot, self.history.encode(snapshot.space, snapshot.finished))
+        costs = (
+            np.array(list(map(knowledge.cost_of, snapshot.finished))) if knowledge.cost else None
+        )
+        return replace(data, priors=knowledge.fit(snapshot.space), costs=costs)
 
     def refreshed(self) -> "TrialContext":
         """This context if no other worker can have written since, and else a new one."""
@@ -75,11 +82,19 @@ class TrialContext:
         values = (params or snapshot.current.planned).items()
         return any(t.artifacts == chosen and t.params.items() <= values for t in snapshot.trials)
 
+    def first_guess(self) -> Record | None:
+        """The next of what the user's priors and earlier studies suggest, early in a study."""
+        space = self.snapshot.space
+        guesses = self.knowledge.guesses(space) if self._n_tried < _N_OPENING_TRIALS else []
+        for guess in guesses:
+            if guess and self.is_new(space.centre | guess):
+                return Record("user", GUESS, params=space.centre | guess)
+        return None
+
     def search(self) -> Record:
         """The numeric search's choice, which opens with the centre of the space."""
-        snapshot, space = self.snapshot, self.snapshot.space
-        n_tried = len(snapshot.finished) + len(snapshot.running)
-        if n_tried < _N_OPENING_TRIALS and self.is_new(space.centre):
+        space = self.snapshot.space
+        if self._n_tried < _N_OPENING_TRIALS and self.is_new(space.centre):
             return Record("numeric", CENTRE, params=space.centre)
         point = search.propose(self.data, self.rng)
         return Record("numeric", "The numeric search's best bet.", params=space.decode(point))
@@ -90,7 +105,11 @@ class TrialContext:
         if partial.keys() >= snapshot.space.keys():
             return partial
         narrowed = replace(self, snapshot=replace(snapshot, pinned=partial | snapshot.pinned))
-        return narrowed.search().params | partial
+        return (narrowed.first_guess() or narrowed.search()).params | partial
+
+    @property
+    def _n_tried(self) -> int:
+        return len(self.snapshot.finished) + len(self.snapshot.running)
 
     def write(self, record: Record) -> None:
         self.writer.write_record(replace(record, sampler=self.sampler))

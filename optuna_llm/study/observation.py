@@ -122,10 +122,14 @@ class Observation:
         return sum(max(value, 0.0) for value in self.constraints.values())
 
     @cached_property
+    def last_step(self) -> int:
+        return max(self.trial.intermediate_values, default=0)
+
+    @cached_property
     def row(self) -> tuple[float, ...]:
         """The trial's part of a :class:`Results`."""
         reports = self.trial.intermediate_values if self.was_pruned_on_reports else {}
-        last_report = self.signs[0] * reports[max(reports)] if reports else 0.0
+        last_report = self.signs[0] * reports[self.last_step] if reports else 0.0
         constraint = max(self.constraints.values(), default=math.nan)
         return *self.losses, self.violation, constraint, len(reports), last_report
 

@@ -76,7 +76,7 @@ def _may_repeat(trials: Sequence[Observation], is_cut_short: Mask) -> Mask:
     first_success = next((i for i, t in enumerate(trials) if t.is_complete), len(trials))
     start = max(first_success, len(trials) - _N_RECENT)
     may_repeat = is_cut_short.copy()
-    for index in np.flatnonzero(is_cut_short[start:]) + start:
+    for index in (np.flatnonzero(is_cut_short[start:]) + start).tolist():
         values = trials[index].params.items()
         may_repeat[index] = any(t.is_complete and values <= t.params.items() for t in trials)
     return may_repeat

@@ -88,4 +88,12 @@ class Snapshot:
 
 def tabulate(trials: Sequence[Observation], n_objectives: int) -> Results:
     table = np.array([t.row for t in trials]).reshape(len(trials), n_objectives + 4)
-    return Results(table[:, :n_objectives], *table[:, n_objectives:].T)
+    results = Results(table[:, :n_objectives], *table[:, n_objectives:].T)
+    if pruned := np.flatnonzero(results.n_reports).tolist():
+        # Steps may name instances of unlike difficulty, so reports count against a whole trial's.
+        whole = next((t.trial.intermediate_values for t in trials if t.is_complete), {})
+        usual = [whole.get(trials[index].last_step, 0) for index in pruned]
+        results.last_reports[pruned] -= trials[0].signs[0] * np.nan_to_num(
+            usual, posinf=0, neginf=0
+        )
+    return results
