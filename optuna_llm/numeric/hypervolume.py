@@ -18,8 +18,12 @@ def undominated_cells(results: Results) -> tuple[Array, Array]:
     """The centres of cells beyond the front, as scaled losses, and each cell's volume."""
     front, n_objectives = results.front, results.front.shape[1]
     ideal = front.min(axis=0)
-    # Few users want a point that is among the worst quarter in some objective.
-    extent = np.maximum(1.1 * (np.nanquantile(results.scaled_losses, 0.75, axis=0) - ideal), 1e-9)
+    # Few users want a point that is among the worst quarter in some objective. But every third
+    # trial values the whole front, or its ends would never move.
+    nadir = np.nanquantile(results.scaled_losses, 0.75, axis=0)
+    if len(results) % 3 == 0:
+        nadir = np.maximum(nadir, 2 * front.max(axis=0) - ideal)
+    extent = np.maximum(1.1 * (nadir - ideal), 1e-9)
     reference = ideal + extent
 
     rays = np.abs(np.random.default_rng(len(results)).standard_normal((_N_RAYS, n_objectives)))

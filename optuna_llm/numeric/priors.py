@@ -36,7 +36,6 @@ def from_results(domain: Domain, points: Array, targets: Array) -> Prior:
 
 def trust(prior: Prior, points: Array, ranks: Array) -> float:
     """From 0 to 1, by how well the prior has predicted the order of the results."""
-    _INITIAL_TRUST, _N_IMAGINED = P["t0"], P["ni"]
     expected = prior(points)
     agreement = np.corrcoef(expected, ranks)[0, 1] if np.ptp(expected) > 1e-9 else _INITIAL_TRUST
     mean = (len(ranks) * agreement + _N_IMAGINED * _INITIAL_TRUST) / (len(ranks) + _N_IMAGINED)

@@ -10,12 +10,14 @@ from functools import cached_property
 
 import numpy as np
 
+from optuna_llm.numeric.domain import Array
 from optuna_llm.study.observation import Observation
 from optuna_llm.study.snapshot import Snapshot
 
 _MAX_PENALTY = 5
 _PATIENCE_BASE = 1.3  # to the power of the penalty, in trials
 _MAX_STREAK = 7  # of the model's trials, after which the search may show what it can do
+_N_EARLY = 10  # trials, whose spread says how large a gain can be
 _N_COMPARED = 3  # the search's latest trials, whose mean gain the model must match
 
 
@@ -33,7 +35,10 @@ class Contest:
 
     def has_search_stalled(self, min_patience: float = 1) -> bool:
         snapshot = self.snapshot
-        events = [snapshot.finished[i] for i in np.flatnonzero(self._gains)[-1:]]
+        # The search can go on for ever with gains that matter to nobody.
+        early = snapshot.results.shortfalls[:_N_EARLY]
+        negligible = np.median(early[early < np.inf]) / 1000 if (early < np.inf).any() else 0
+        events = [snapshot.finished[i] for i in np.flatnonzero(self._gains > negligible)[-1:]]
         latest = max((t.number for t in [*events, *snapshot.consultations[-1:]]), default=0)
         n_stalled = snapshot.current.number - latest - 1
         return n_stalled >= max(min_patience, _PATIENCE_BASE ** min(self._penalty, 100))
@@ -57,16 +62,16 @@ class Contest:
         return penalty + sum(trial.source == "model" for trial in snapshot.running) / 2
 
     @cached_property
-    def _gains(self) -> list[float]:
+    def _gains(self) -> Array:
         """How far each finished trial moved the best result, which the first does infinitely."""
         results = self.snapshot.results
         if results.n_objectives > 1:
-            return [float(gain) for gain in (results.shortfalls <= 0) & results.is_feasible]
+            return np.where((results.shortfalls <= 0) & results.is_feasible, 1.0, 0.0)
         # Before any trial is feasible, coming closer to that is a gain.
         ranks = np.argsort(results.ranking) / max(len(results), 1)
         losses = np.where(results.is_feasible, results.shortfalls, 1 + ranks)
         best = np.minimum.accumulate(np.where(results.is_scored, losses, 2))
-        return [np.inf, *(-np.diff(best)).tolist()][: len(results)]
+        return -np.diff(best, prepend=np.inf)
 
 
 def _is_the_searchs(trial: Observation) -> bool:

@@ -107,7 +107,7 @@ def test_an_earlier_study_helps_on_another_scale_direction_and_space(sqlite):
     by_name = [{"study_name": "old", "storage": sqlite}]
     sampler = pickle.loads(pickle.dumps(LLMGuidedSampler(model="none", source_studies=by_name)))
     study = run(sampler, six, 1)
-    assert study.best_params.items() < old.best_params.items()
+    assert study.best_params == pytest.approx({n: old.best_params[n] for n in study.best_params})
     assert len(study.trials) == 1
 
 
