@@ -42,7 +42,7 @@ class ValueRequest:
 class Question:
     prompt: str
     schema: dict[str, Any]
-    cues: tuple[ValueRequest, ...] = ()
+    value_requests: tuple[ValueRequest, ...] = ()
     seed: int = 0
 
 

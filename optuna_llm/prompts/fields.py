@@ -29,28 +29,31 @@ def revision(prompts: PromptBuilder, incumbent: Observation | None = None) -> Fi
     """One new configuration, or the artifact that the prompts describe."""
     if isinstance(prompts, ArtifactPromptBuilder):
         return prompts.field()
-    cue = replace(
-        _cue(prompts, "configuration"), incumbent=incumbent.params if incumbent else None
-    )
+    params = incumbent.params if incumbent else None
+    wanted = replace(_value_request(prompts, "configuration"), incumbent=params)
     schema = _configuration_schema(prompts.snapshot.space)
-    return Field(cue.key, _CONFIGURATION, schema, lambda v: _read_new(prompts, v)[0], cue)
+    return Field(wanted.key, _CONFIGURATION, schema, lambda v: _read_new(prompts, v)[0], wanted)
 
 
 def configurations(prompts: PromptBuilder, count: int) -> Field:
     """A list of new configurations. One usable entry is enough, as asking again costs tokens."""
-    cue = replace(_cue(prompts, "configurations"), count=count)
+    wanted = replace(_value_request(prompts, "configurations"), count=count)
     items = _configuration_schema(prompts.snapshot.space)
     schema = {"type": "array", "items": items, "minItems": count, "maxItems": count}
     sketch = f"[{count} objects, each {_CONFIGURATION}]" if count > 1 else f"[{_CONFIGURATION}]"
-    return Field(cue.key, sketch, schema, lambda v: _read_new(prompts, v)[:count], cue)
+    return Field(wanted.key, sketch, schema, lambda v: _read_new(prompts, v)[:count], wanted)
 
 
 def late_value(prompts: PromptBuilder) -> Field:
     """A parameter that no trial has had before, so that any value is new."""
     snapshot = prompts.snapshot
-    cue = replace(_cue(prompts, "configuration"), is_new=lambda params: True, branches=())
+    wanted = replace(
+        _value_request(prompts, "configuration"), is_new=lambda params: True, branches=()
+    )
     schema = _configuration_schema(snapshot.space)
-    return Field(cue.key, _CONFIGURATION, schema, lambda v: _read_configuration(snapshot, v), cue)
+    return Field(
+        wanted.key, _CONFIGURATION, schema, lambda v: _read_configuration(snapshot, v), wanted
+    )
 
 
 def weights(criteria: Sequence[str], situation: str) -> Field:
@@ -68,11 +71,11 @@ def weights(criteria: Sequence[str], situation: str) -> Field:
 
     space = Space({name: FloatDistribution(0, 1) for name in criteria})
     sketch = "{" + ", ".join(f'"{name}": <weight>' for name in criteria) + "}"
-    cue = ValueRequest("weights", situation, space)
-    return Field(cue.key, sketch, _configuration_schema(space), read, cue)
+    wanted = ValueRequest("weights", situation, space)
+    return Field(wanted.key, sketch, _configuration_schema(space), read, wanted)
 
 
-def _cue(prompts: PromptBuilder, key: str) -> ValueRequest:
+def _value_request(prompts: PromptBuilder, key: str) -> ValueRequest:
     snapshot = prompts.snapshot
 
     # The user knows better than a model that only recalls, so it is not asked about these.

@@ -24,14 +24,14 @@ class Field:
         sketch: Its shape in words, for models that ignore schemas.
         schema: Its JSON schema.
         read: Validates the model's value, or raises ``BadReply``.
-        cue: The same request for a model that is too small for the prompt.
+        value_request: The same request for a model that is too small for the prompt.
     """
 
     key: str
     sketch: str
     schema: dict[str, Any]
     read: Callable[[Any], Any]
-    cue: ValueRequest | None = None
+    value_request: ValueRequest | None = None
 
 
 class Request:
@@ -51,8 +51,10 @@ class Request:
         if definitions:
             schema["$defs"] = definitions
         again = f"\n\nYour last reply was rejected: {complaint}. Try again." if complaint else ""
-        cues = tuple(field.cue for field in self._fields if field.cue)
-        return Question(self.prompt + again, schema, cues, seed)
+        value_requests = tuple(
+            field.value_request for field in self._fields if field.value_request
+        )
+        return Question(self.prompt + again, schema, value_requests, seed)
 
     def read(self, given: Reply) -> dict[str, Any]:
         """The rationale and each field's validated value, by key."""

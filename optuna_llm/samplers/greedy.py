@@ -129,8 +129,8 @@ def _must_adopt(field: Field, changes: Configuration, shown: str) -> Field:
             raise BadReply(f"it adopts none of the advisor's changes, {shown}")
         return configuration
 
-    if not (cue := field.cue):
+    if not (wanted := field.value_request):
         return replace(field, read=read)
-    start = {**(cue.incumbent or {}), **changes}
-    adopting = replace(cue, incumbent=start, is_new=lambda c: adopts(c) and cue.is_new(c))
-    return replace(field, read=read, cue=adopting)
+    start = {**(wanted.incumbent or {}), **changes}
+    adopting = replace(wanted, incumbent=start, is_new=lambda c: adopts(c) and wanted.is_new(c))
+    return replace(field, read=read, value_request=adopting)

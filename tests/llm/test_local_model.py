@@ -258,7 +258,10 @@ class TestChat:
 
     def test_a_capable_model_is_asked_in_words(self, model, monkeypatch):
         monkeypatch.setattr(Runtime, "count_parameters", lambda runtime: 4e9)
-        assert model.answer(Question("Go.", {"enum": [42]}, question().cues)).text.strip() == "42"
+        assert (
+            model.answer(Question("Go.", {"enum": [42]}, question().value_requests)).text.strip()
+            == "42"
+        )
 
 
 class TestProcess:

@@ -36,7 +36,7 @@ _CLASS_CALL = re.compile(r"\b[A-Z]\w+(?=\()")
 def advise(recall: Recall, examples: Examples, question: Question) -> Reply:
     rng = np.random.default_rng(question.seed % 2**64)
     values: dict[str, Any] = {}
-    for request in question.cues:
+    for request in question.value_requests:
         if request.key == "weights":
             values |= _weigh_criteria(recall, request)
             continue

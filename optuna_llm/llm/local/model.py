@@ -59,7 +59,7 @@ class LocalModel:
     def answer(self, question: Question) -> Reply:
         runtime = shared_runtime(self._weights.fetch())
         with runtime.reserved(self._timeout):
-            if question.cues and not _is_capable(runtime):
+            if question.value_requests and not _is_capable(runtime):
                 return advise(Recall(runtime), self._examples or taught(), question)
             return _chat(runtime, question)
 
@@ -94,7 +94,7 @@ def _chat(runtime: Runtime, question: Question) -> Reply:
 def _longest_reply(question: Question) -> int:
     """Tokens for a rationale or an artifact, and for every name and value that is asked for."""
     n_tokens = _N_PROSE_TOKENS
-    for request in question.cues:
+    for request in question.value_requests:
         n_each = sum(len(name) + _N_VALUE_TOKENS for name in request.space)
         n_tokens += (request.count or 1) * n_each
     return n_tokens
