@@ -105,12 +105,15 @@ def _compare(args: argparse.Namespace) -> None:
     for name in args.samplers:  # before the user's file, which may take long to import
         sampler_factory(name)
     script = Script(args.objective)
-    directions = read_directions(args.direction or script.source.read_directions(script.function))
     pruner = parse_pruner(args.pruner) if args.pruner else script.source.read_pruner()
-    storage = open_or_create(args.storage) if args.storage else None
     with script.arguments(args.script_arguments):
+        objective = script.load()
+        directions = read_directions(
+            args.direction or script.source.read_directions(script.function)
+        )
+        storage = open_or_create(args.storage) if args.storage else None
         result = compare(
-            script.load(),
+            objective,
             args.samplers,
             n_trials=args.n_trials,
             n_seeds=args.n_seeds,

@@ -17,6 +17,7 @@ def objective(trial):
 """
 
 SHORT = ["--samplers", "tpe,random", "--n-trials", "2", "--n-seeds", "1"]
+LOWER = [*SHORT, "--direction", "minimize"]  # for a file that has no study to tell
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +42,7 @@ def test_the_table_is_printed(target, capsys):
 
 def test_another_process_in_another_folder_resumes(project):
     url = f"sqlite:///{project}/runs.db"
-    options = [*SHORT, "--storage", url, "--name", "bowl"]
+    options = [*LOWER, "--storage", url, "--name", "bowl"]
     main(["compare", "tune:objective", *options])
     (elsewhere := project / "elsewhere").mkdir()
     command = [sys.executable, "-m", "optuna_llm", "compare", "../tune.py:objective", *options]
@@ -95,7 +96,7 @@ def test_a_script_that_would_touch_a_study_is_refused_before_any_of_it_runs(proj
 def test_a_study_that_the_import_does_not_reach_is_no_obstacle(project, ending):
     (project / "tune.py").write_text(f"{TUNE}\n{ending}")
     (project / "helpers.py").write_text(SEARCH)
-    main(["compare", "tune.py:objective", *SHORT])
+    main(["compare", "tune.py:objective", *LOWER])
     assert (project / "calls").read_text() == "...."
 
 
@@ -107,7 +108,7 @@ def test_a_modules_package_is_checked_before_it_is_imported(project, capsys):
         main(["compare", "lab.tune:objective", *SHORT])
     assert not (project / "ran").exists()
     (project / "lab/__init__.py").write_text("")
-    main(["compare", "lab.tune:objective", *SHORT])
+    main(["compare", "lab.tune:objective", *LOWER])
     assert "| tpe " in capsys.readouterr().out
 
 
@@ -119,12 +120,11 @@ def test_a_script_gets_the_arguments_after_two_dashes(project, capsys):
     )
     with pytest.raises(SystemExit, match="after --"):
         main(["compare", "tune.py:objective", *SHORT])
-    main(["compare", "tune.py:objective", *SHORT, "--", "1234"])
+    main(["compare", "tune.py:objective", *LOWER, "--", "1234"])
     assert " 1234 |" in capsys.readouterr().out
 
 
-def test_an_objective_that_another_file_maximizes_is_not_minimized(project):
-    (project / "run.py").write_text("import tune\ncreate_study(direction='maximize')")
+def test_a_file_without_a_study_is_not_taken_to_minimize():
     with pytest.raises(SystemExit, match="Give --direction"):
         main(["compare", "tune.py:objective", *SHORT])
 
@@ -172,12 +172,6 @@ def test_an_unclear_direction_is_asked_for(project, calls, capsys):
     assert "higher is better" in capsys.readouterr().out
 
 
-def test_an_unrelated_file_leaves_the_direction_alone(project, capsys):
-    (project / "other.py").write_text("import tuner\ncreate_study(direction='maximize')  # tune")
-    main(["compare", "tune.py:objective", *SHORT])
-    assert "lower is better" in capsys.readouterr().out
-
-
 @pytest.mark.parametrize(
     ("code", "advice"),
     [
@@ -192,7 +186,7 @@ def test_an_unrelated_file_leaves_the_direction_alone(project, capsys):
 def test_a_script_that_cannot_be_imported_as_it_is_gets_the_fix(project, code, advice):
     (project / "tune.py").write_text(code)
     with pytest.raises(SystemExit, match=advice):
-        main(["compare", "tune.py:objective", *SHORT])
+        main(["compare", "tune.py:objective", *LOWER])
 
 
 def test_several_directions_come_from_the_file_or_the_command(project, capsys):
@@ -249,7 +243,7 @@ def test_an_unclear_pruner_is_asked_for(project, written):
 def test_an_objective_that_needs_more_than_a_trial_is_refused(project, code):
     (project / "tune.py").write_text(code)
     with pytest.raises(SystemExit, match="function of the trial alone"):
-        main(["compare", "tune.py:objective", *SHORT])
+        main(["compare", "tune.py:objective", *LOWER])
 
 
 @pytest.mark.parametrize(
@@ -273,7 +267,7 @@ def test_an_objective_that_needs_more_than_a_trial_is_refused(project, code):
 )
 def test_a_mistake_gets_one_line_of_advice(arguments, advice, capsys):
     with pytest.raises(SystemExit) as stop:
-        main(["compare", *arguments.split()])
+        main(["compare", "--direction=minimize", *arguments.split()])
     code = stop.value.code
     (line,) = (code if isinstance(code, str) else capsys.readouterr().err).splitlines()
     assert code

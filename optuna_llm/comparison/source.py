@@ -57,8 +57,6 @@ class Source:
 
     def read_directions(self, function: str) -> tuple[Direction, ...]:
         calls = self._study_calls()
-        if not calls and not self._may_be_maximized_elsewhere():
-            return ("minimize",)  # as in Optuna
         directions = {_directions(arguments) for arguments in self._create_study_arguments()}
         for call in calls:
             name = self._name(call)
@@ -184,16 +182,6 @@ class Source:
             is_method = isinstance(call.func, ast.Attribute)
             return is_method and bool(_TUNING_WORDS.search(ast.unparse(call)))
         return name in _STUDY_CALLS or bool(_DOTTED_STUDY_CALL.fullmatch(self._resolve(call.func)))
-
-    def _may_be_maximized_elsewhere(self) -> bool:
-        """Whether a file that imports the script, or that it imports, speaks of maximizing."""
-        imports = re.compile(rf"^\s*(from|import)\b.*\b{re.escape(self._script.stem)}\b", re.M)
-        for path in {*self._trees, *self._script.parent.glob("*.py"), *self._folder.glob("*.py")}:
-            text = path.read_text(errors="replace") if path.is_file() else ""
-            is_related = path in self._trees or imports.search(text)
-            if is_related and re.search(r"maximi[sz]|load_study", text, re.IGNORECASE):
-                return True
-        return False
 
     def _resolve(self, expression: ast.expr) -> str:
         """The dotted name, as it was before any ``import ... as``."""

@@ -5,15 +5,14 @@ import re
 from re import _parser
 
 import optuna
-from optuna.distributions import CategoricalDistribution
 from pydantic import BaseModel
 import pytest
 
 from optuna_llm import LLMGreedySampler
 from optuna_llm import OptunaLLMWarning
 from optuna_llm import credentials
+from optuna_llm import get_calls
 from optuna_llm import suggest_artifact
-from optuna_llm.llm.local.recall import recall
 from optuna_llm.prompts import barrier
 from tests.fakes import Script
 from tests.fakes import line
@@ -181,9 +180,13 @@ def test_an_artifacts_prompt_hides_a_secret_that_is_the_only_choice():
 
 
 def test_a_small_model_is_not_shown_secret_choices():
-    prompts = []
-    prior = recall(lambda p: prompts.append(p) or {}, "", "db", CategoricalDistribution(URLS))
-    assert "hunter" not in str([prompts, prior])
+    def objective(trial):
+        return len(trial.suggest_categorical("db", URLS)) + trial.suggest_float("dropout", 0, 1)
+
+    study = run(LLMGreedySampler(model="local:HuggingFaceTB/SmolLM2-135M-Instruct"), objective, 2)
+    (call,) = get_calls(study.trials[1])
+    assert "dropout=" in call.prompt
+    assert "hunter" not in call.prompt
 
 
 def can_rescan(nodes, is_last=True):
