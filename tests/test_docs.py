@@ -49,7 +49,9 @@ PRINTED = {
     "docs/compare.md": r"(?s)Match tpe.*frugal",
     "docs/dashboard.md": r'(?s)"type":"scatter".*dropout',
     "docs/diagnostics.md": r"(?s)CV score: train.*n_leaves",
+    "docs/knowledge.md": r"^\{'learning_rate': 0.0003, 'max_depth': 6, 'optimizer': 'adam'\}",
     "docs/models.md": r"\$0\.0*[1-9]",
+    "docs/records.md": r"'numeric', 'llm:rationale': 'The centre of the space.'",
     "docs/samplers.md": r"\{'dropout': .*\} model",
 }
 
