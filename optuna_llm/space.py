@@ -119,6 +119,13 @@ def nearest(distribution: FloatDistribution | IntDistribution, value: float) -> 
     return float(min(max(float(f"{value:.{digits}g}"), low), high))
 
 
+def find_choice(distribution: CategoricalDistribution, value: Any) -> list[Any]:
+    """The choice that equals the value, if any. A list equals a tuple, as after YAML or JSON."""
+    wanted = _key(tuple(value) if isinstance(value, list) else value)
+    choices = distribution.choices
+    return [c for c in choices if _key(tuple(c) if isinstance(c, list) else c) == wanted][:1]
+
+
 def is_number(value: Any) -> bool:
     return (
         isinstance(value, (float, int, np.number))

@@ -20,16 +20,17 @@ def undominated_cells(results: Results) -> tuple[Array, Array]:
     ideal = front.min(axis=0)
     # Few users want a point that is among the worst quarter in some objective. But every third
     # trial values the whole front, or its ends would never move.
-    nadir = np.nanquantile(results.scaled_losses, 0.75, axis=0)
+    nadir = np.quantile(results.eligible_losses, 0.75, axis=0)
     if len(results) % 3 == 0:
         nadir = np.maximum(nadir, 2 * front.max(axis=0) - ideal)
-    extent = np.maximum(1.1 * (nadir - ideal), 1e-9)
+    # Where the feasible trials have no spread yet, that of the others stands in.
+    extent = 1.1 * np.where(nadir > ideal, nadir - ideal, 0.1)
     reference = ideal + extent
 
     rays = np.abs(np.random.default_rng(len(results)).standard_normal((_N_RAYS, n_objectives)))
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)
     reach = (((reference - front) / extent)[:, None] / rays).min(axis=2).max(axis=0)
-    edges = reach[:, None] + _EDGES
+    edges = reach.clip(0)[:, None] + _EDGES
     middles = (edges[:, 1:] + edges[:, :-1]) / 2
     centres = reference - middles[:, :, None] * rays[:, None] * extent
     return centres.reshape(-1, n_objectives), np.diff(edges**n_objectives).ravel()

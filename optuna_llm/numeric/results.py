@@ -72,17 +72,22 @@ class Results:
         return scaled
 
     @cached_property
+    def eligible_losses(self) -> Array:
+        """The scaled losses of the feasible trials or, with none, of those closest to it."""
+        least = self.violations[self.is_scored].min(initial=np.inf)
+        return np.asarray(self.scaled_losses[self.is_scored & (self.violations == least)])
+
+    @cached_property
     def front(self) -> Array:
         """The scaled losses of the Pareto front, read from its ends inwards."""
-        least = self.violations[self.is_scored].min(initial=np.inf)
-        losses = self.scaled_losses[self.is_scored & (self.violations == least)]
+        losses = self.eligible_losses
         rest = losses[np.lexsort(losses.T)]  # so that the first of a tie is not dominated
         front: list[Array] = []
         while len(rest) and len(front) < _MAX_FRONT:
             best = rest[rest[:, len(front) % rest.shape[1]].argmin()]
             front.append(best)
             rest = rest[(rest < best).any(axis=1)]
-        return np.array(front)
+        return np.array(front).reshape(-1, self.n_objectives)
 
 
 def _to_unit_range(losses: Array) -> Array:

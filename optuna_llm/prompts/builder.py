@@ -93,13 +93,13 @@ class PromptBuilder:
         pairs = zip(snapshot.ranked, reversed(snapshot.finished), strict=True)
         rows: dict[Observation, str] = {}
         room = self._share(limit or self.table_limit)
-        for trial in chain(snapshot.running[-3:], chain.from_iterable(pairs)):
+        for trial in chain(snapshot.alive[-3:], chain.from_iterable(pairs)):
             if trial not in rows:
                 room -= len(cells := self._cells(trial)) + 25
                 if room < 0 and len(rows) >= _MIN_ROWS:
                     break
                 rows[trial] = cells
-        total = len(snapshot.finished) + len(snapshot.running)
+        total = len(snapshot.finished) + len(snapshot.alive)
         title = "Trials so far" + (f" (best and latest of {total})" if len(rows) < total else "")
         in_order = dict(sorted(rows.items(), key=lambda row: row[0].number))
         return section(title, self._tabulate(in_order, verdicts or {}))

@@ -13,6 +13,7 @@ from typing import TypeVar
 from typing import dataclass_transform
 from typing import get_args
 
+import numpy as np
 from optuna import Study
 from optuna import load_study
 from optuna.distributions import BaseDistribution
@@ -22,7 +23,6 @@ from optuna.distributions import IntDistribution
 
 from optuna_llm.llm.budget import Budget
 from optuna_llm.space import check_limits
-from optuna_llm.space import is_number
 from optuna_llm.study.source_studies import Source
 from optuna_llm.study.source_studies import summarise
 
@@ -115,21 +115,13 @@ def check_space(space: Mapping[str, Any]) -> dict[str, BaseDistribution]:
 
 
 def check_priors(priors: object) -> dict[str, Any]:
-    """An interval becomes a tuple, also if YAML gave a list."""
+    """What each value means depends on its parameter's distribution, which is not yet known."""
     if not isinstance(priors, Mapping):
         raise TypeError(f'priors takes a dict, such as {{"lr": 3e-4}}. Got {priors!r}.')
-    checked = {}
-    for name, prior in priors.items():
-        if isinstance(prior, str) or not isinstance(prior, Sequence):
-            checked[name] = from_yaml(prior)
-        elif len(prior) == 2 and all(is_number(from_yaml(end)) for end in prior):
-            checked[name] = tuple(sorted(map(from_yaml, prior)))
-        else:
-            raise ValueError(
-                f"priors[{name!r}] must be one value or choice, or a pair of numbers (low, high). "
-                f"Got {prior!r}."
-            )
-    return checked
+    return {
+        name: list(prior) if isinstance(prior, MutableSequence | np.ndarray) else prior
+        for name, prior in priors.items()
+    }
 
 
 def check_sources(studies: Study | Sequence[Any]) -> list[Source]:

@@ -146,6 +146,7 @@ class LLMSampler(BaseSampler):
         sources = self.source_studies = check_sources(self.source_studies or [])
         self.cost = None if self.cost is None else check_text("cost", self.cost)
         self._knowledge = Knowledge(self.priors, sources, self.cost)
+        self._complaints: set[str] = set()
         self._diagnostics = Diagnostics(self.diagnostics)
         self._model = self._connect("model")
 
@@ -248,7 +249,7 @@ class LLMSampler(BaseSampler):
             ended = copy.copy(trial)
             ended.state, ended.values = state, values
             observed = Observation.of(study, ended)
-            if observed.is_complete and (self.priors or self.source_studies or self.cost):
+            if self.priors or self.source_studies or self.cost:
                 self._check_knowledge(study, observed)
             self._conclude(study, observed)
             publish(study, observed, self._history)
@@ -292,7 +293,7 @@ class LLMSampler(BaseSampler):
             context.would_repeat,
             code=str(self.code),
             knowledge=self._knowledge,
-            n_trials_left=storage.count_trials_left(context.snapshot.current.number),
+            n_trials_left=storage.count_trials_left([t.state for t in context.snapshot.trials]),
         )
 
     def _ask(
@@ -340,7 +341,9 @@ class LLMSampler(BaseSampler):
         others = self._history.read_others(study, ended.number)
         trials = [*(trial for trial in others if trial.number != ended.number), ended]
         for complaint in self._knowledge.complaints(learn_space({}, trials), trials):
-            warnings.warn(redact(complaint), OptunaLLMWarning, stacklevel=2)
+            if complaint not in self._complaints:  # Python forgets, if an objective sets a filter.
+                self._complaints.add(complaint)
+                warnings.warn(redact(complaint), OptunaLLMWarning, stacklevel=2)
 
     def _excuse(self, error: Exception, context: TrialContext) -> Record:
         """The record of a trial that has to do without the model."""

@@ -47,26 +47,31 @@ class Contest:
     def _penalty(self) -> float:
         snapshot = self.snapshot
         standings = np.argsort(snapshot.results.ranking) / max(len(snapshot.finished), 1)
+        first_result = snapshot.results.is_scored.argmax() if snapshot.finished else 0
         search_gains: list[float] = []
         penalty = 0.0
         for index, trial in enumerate(snapshot.finished):
             gain = self._gains[index]
+            if index == first_result:  # Until then, the objective itself may have been at fault.
+                penalty, search_gains = 0, []
             if trial.source == "model":
                 has_won = gain > 0 and gain >= np.mean(search_gains[-_N_COMPARED:] or 0)
                 penalty = 0 if has_won else penalty + 1 + 2 * standings[index]
-            elif trial.was_answered and not trial.late:  # The model's reply was of no use.
-                penalty += 3
-            elif _is_the_searchs(trial) and gain < np.inf:
+            elif trial.was_answered and (trial.source == "fallback" or not trial.late):
+                penalty += 3  # The model's reply was of no use.
+            elif _is_the_searchs(trial) and gain < np.inf and index != first_result:
                 search_gains.append(gain)
         # Parallel workers must not all follow a model that has yet to prove itself.
-        return penalty + sum(trial.source == "model" for trial in snapshot.running) / 2
+        return penalty + sum(trial.source == "model" for trial in snapshot.alive) / 2
 
     @cached_property
     def _gains(self) -> Array:
         """How far each finished trial moved the best result, which the first does infinitely."""
         results = self.snapshot.results
         if results.n_objectives > 1:
-            return np.where((results.shortfalls <= 0) & results.is_feasible, 1.0, 0.0)
+            is_member = (results.scaled_losses[:, None] == results.front).all(axis=2)
+            is_first = (is_member & (is_member.cumsum(axis=0) == 1)).any(axis=1)
+            return np.where(is_first & results.is_feasible, 1.0, 0.0)
         # Before any trial is feasible, coming closer to that is a gain.
         ranks = np.argsort(results.ranking) / max(len(results), 1)
         losses = np.where(results.is_feasible, results.shortfalls, 1 + ranks)

@@ -126,7 +126,7 @@ def _count_workers(snapshot: Snapshot) -> int:
     """By the trials that run now, or that ran beside the latest one, as in a batch."""
     finished = snapshot.finished[-_MAX_CONFIGURATIONS:]
     n_beside = sum(trial.overlaps(finished[-1]) for trial in finished[:-1])
-    return 1 + max(len(snapshot.running), n_beside)
+    return 1 + max(len(snapshot.alive), n_beside)
 
 
 def _wait_for_open_call(context: TrialContext) -> TrialContext:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from collections.abc import Mapping
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 import math
 from typing import Any
 
@@ -16,17 +14,19 @@ from optuna_llm.space import is_number
 from optuna_llm.study import source_studies
 from optuna_llm.study import user_priors
 from optuna_llm.study.observation import Observation
+from optuna_llm.study.records import PREFIX
 
 DURATION = "duration"
 
 _MAX_GUESSES = 3
 
 
-@dataclass(frozen=True, eq=False)
 class Knowledge:
-    priors: Mapping[str, Any]
-    sources: Sequence[source_studies.Source]
-    cost: str | None
+    def __init__(
+        self, priors: Mapping[str, Any], sources: Sequence[source_studies.Source], cost: str | None
+    ) -> None:
+        self.priors, self.sources, self.cost = priors, sources, cost
+        self._fitted: tuple[list[tuple[str, Distribution]], list[Prior]] = [], []
 
     def guesses(self, space: Space) -> list[Configuration]:
         """The first trials, as far as they are known: each source's best, under the priors."""
@@ -35,7 +35,15 @@ class Knowledge:
         return [best | likely for best in bests] or ([likely] if self.priors else [])
 
     def fit(self, space: Space) -> list[Prior]:
-        return _fit(self, tuple(space.items())) if self.priors or self.sources else []
+        """A process is fitted to each source once, and again only if the space changes."""
+        if not (self.priors or self.sources):
+            return []
+        items, priors = self._fitted
+        if items != list(space.items()):
+            priors = user_priors.fit(self.priors, space)
+            priors += [p for source in self.sources for p in source_studies.fit(source, space)]
+            self._fitted = list(space.items()), priors
+        return priors
 
     def cost_of(self, trial: Observation) -> float:
         """NaN if it is unknown. A trial that ended early cost less than its parameters would."""
@@ -48,15 +56,22 @@ class Knowledge:
         return float(cost) if cost is not None and is_number(cost) and cost >= 0 else math.nan
 
     def complaints(self, space: Space, trials: Sequence[Observation]) -> Iterator[str]:
-        """What does not fit the study, now that the last of these trials has completed."""
+        """What does not fit the study, now that the last of these trials has ended."""
         latest, n_complete = trials[-1], sum(trial.is_complete for trial in trials)
         names = {name for trial in {t.branch: t for t in trials}.values() for name in trial.params}
         yield from user_priors.complaints(self.priors, space, sorted(names), n_complete)
         for index, source in enumerate(self.sources):
-            if not any(name in names for configuration in source for name in configuration):
+            if n_complete and not any(
+                name in names for configuration in source for name in configuration
+            ):
                 yield f"source_studies[{index}] shares no parameter with this study so far."
-        if self.cost and self.cost != DURATION and math.isnan(self.cost_of(latest)):
-            attrs = latest.trial.user_attrs
+        if (
+            self.cost
+            and self.cost != DURATION
+            and latest.is_complete
+            and math.isnan(self.cost_of(latest))
+        ):
+            attrs = {k: v for k, v in latest.trial.user_attrs.items() if not k.startswith(PREFIX)}
             found = f"has {attrs[self.cost]!r} there" if self.cost in attrs else "does not set it"
             hint = "" if self.cost in attrs else user_priors.hint(self.cost, attrs)
             yield (
@@ -64,10 +79,3 @@ class Knowledge:
                 f"a trial {found}, so its cost is ignored. Set it with trial.set_user_attr, or "
                 f'pass cost="duration".{hint}'
             )
-
-
-@lru_cache(maxsize=8)  # A process is fitted to each source once, and again if the space changes.
-def _fit(knowledge: Knowledge, items: tuple[tuple[str, Distribution], ...]) -> list[Prior]:
-    space = Space(dict(items))
-    fitted = [prior for source in knowledge.sources for prior in source_studies.fit(source, space)]
-    return user_priors.fit(knowledge.priors, space) + fitted

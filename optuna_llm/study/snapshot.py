@@ -14,6 +14,7 @@ from optuna_llm.space import Space
 from optuna_llm.study.observation import Observation
 
 _LONGEST_CALL = timedelta(minutes=10)
+_N_OUTLIVING = 16  # later trials that may finish while a trial is taken to be running
 _N_OVERTAKING = 2  # later trials that may finish while a call is taken to be under way
 
 
@@ -42,6 +43,13 @@ class Snapshot:
     @cached_property
     def running(self) -> list[Observation]:
         return [t for t in self.trials if not t.is_finished and t.planned]
+
+    @cached_property
+    def alive(self) -> list[Observation]:
+        """The running trials, but for those that a killed worker must have left behind."""
+        latest = self.finished[-_N_OUTLIVING:]
+        oldest = latest[0].number if len(latest) == _N_OUTLIVING else -1
+        return [t for t in self.running if t.number > oldest]
 
     @cached_property
     def consultations(self) -> list[Observation]:

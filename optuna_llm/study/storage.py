@@ -14,6 +14,7 @@ from optuna.samplers._base import _process_constraints_after_trial
 from optuna.study import MaxTrialsCallback
 from optuna.study._optimize import _optimize_sequential
 from optuna.trial import FrozenTrial
+from optuna.trial import TrialState
 
 from optuna_llm.study import records
 from optuna_llm.study.records import Call
@@ -76,13 +77,19 @@ def read_partially_fixed(study: Study) -> dict[str, Any]:
     return study.sampler._fixed_params if isinstance(study.sampler, PartialFixedSampler) else {}
 
 
-def count_trials_left(number: int) -> int | None:
-    """Optuna tells a sampler nothing of ``n_trials``, but its loop is on the call stack."""
+def count_trials_left(states: list[TrialState]) -> int | None:
+    """Optuna tells a sampler nothing of ``n_trials``, but its loop is on the call stack.
+
+    ``states`` are those of the other trials.
+    """
     for frame, _ in traceback.walk_stack(None):
         if frame.f_code is _optimize_sequential.__code__:
             loop = frame.f_locals
             callbacks = [c for c in loop["callbacks"] or () if isinstance(c, MaxTrialsCallback)]
-            limits = [callback._n_trials - number for callback in callbacks]
+            limits = [
+                c._n_trials - sum(s in (c._states or TrialState) for s in states)
+                for c in callbacks
+            ]
             # A single trial is how `n_jobs`, and people's own loops, run each of many.
             if (loop["n_trials"] or 0) > 1:
                 limits.append(loop["n_trials"] - loop["i_trial"] + 1)

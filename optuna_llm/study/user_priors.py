@@ -4,19 +4,22 @@ from collections.abc import Collection
 from collections.abc import Iterator
 from collections.abc import Mapping
 from difflib import get_close_matches
+import re
 from typing import Any
 
 import numpy as np
 from optuna.distributions import CategoricalDistribution
 
+from optuna_llm.credentials import find_secrets
 from optuna_llm.numeric import priors
 from optuna_llm.space import Configuration
 from optuna_llm.space import Distribution
 from optuna_llm.space import Space
+from optuna_llm.space import find_choice
 from optuna_llm.space import is_number
-from optuna_llm.space import is_ordered
 from optuna_llm.space import nearest
 
+_DIGITS = re.compile(r"\d+")
 _N_TRIALS_TO_APPEAR = 10  # A parameter of a branch may take a while.
 
 
@@ -44,11 +47,13 @@ def complaints(
     """What is wrong with the priors, given the ``names`` that the objective has suggested."""
     for name, prior in given.items():
         if name in space:
-            if complaint := _misfit(prior, space[name]):
+            if complaint := _misfit(name, prior, space[name]):
                 yield f"priors[{name!r}] {complaint}"
         elif name not in names:
             free = [other for other in names if other not in given]
-            is_typo = n_complete > 0 and get_close_matches(name, free, cutoff=0.85)
+            # "units_2" beside "units_1" is another layer's, and no slip.
+            others = [other for other in free if _DIGITS.sub("", other) != _DIGITS.sub("", name)]
+            is_typo = n_complete > 0 and get_close_matches(name, others, cutoff=0.85)
             if is_typo or n_complete >= _N_TRIALS_TO_APPEAR:
                 yield f"priors has {name!r}, which was never suggested.{hint(name, free)}"
 
@@ -58,35 +63,44 @@ def hint(wrong: object, options: Collection[object]) -> str:
     return f" The nearest is {closest[0]!r}." if closest else ""
 
 
+def _numbers(prior: Any) -> tuple[float, float] | None:
+    """The ends of a number or a pair of them, which PyYAML may have read as text."""
+    try:
+        ends = sorted(map(float, prior if isinstance(prior, list | tuple) else [prior]))
+    except (TypeError, ValueError):
+        return None
+    return (ends[0], ends[-1]) if 0 < len(ends) <= 2 and all(map(is_number, ends)) else None
+
+
 def _interval(prior: Any, distribution: Distribution) -> tuple[Any, Any] | None:
     """Numbers are moved into range. A choice that does not exist gives nothing."""
-    numbers = prior if isinstance(prior, tuple) else (prior, prior)
+    numbers = _numbers(prior)
     if not isinstance(distribution, CategoricalDistribution):
-        if not all(map(is_number, numbers)):
-            return None
-        return nearest(distribution, numbers[0]), nearest(distribution, numbers[1])
+        return numbers and (nearest(distribution, numbers[0]), nearest(distribution, numbers[1]))
+    for choice in find_choice(distribution, prior):
+        return choice, choice
     choices: list[Any] = list(distribution.choices)
-    if prior in choices:
-        return choices[choices.index(prior)], choices[choices.index(prior)]
-    if is_ordered(distribution) and all(map(is_number, numbers)):
+    if numbers and all(map(is_number, choices)):
         low, high = (min(choices, key=lambda choice: abs(choice - n)) for n in numbers)
         return low, high
     return None
 
 
-def _misfit(prior: Any, distribution: Distribution) -> str | None:
-    interval = _interval(prior, distribution)
+def _misfit(name: str, prior: Any, distribution: Distribution) -> str | None:
+    interval, numbers = _interval(prior, distribution), _numbers(prior)
     if not isinstance(distribution, CategoricalDistribution):
         if interval is None:
             return "must be a number or a pair of numbers, and is ignored."
         low, high = distribution.low, distribution.high
     elif interval is None:
-        return f"is not one of the choices, and is ignored.{hint(prior, distribution.choices)}"
-    elif is_ordered(distribution):
+        is_secret = any(find_secrets(name, distribution.choices))
+        nearest_choice = "" if is_secret else hint(prior, distribution.choices)
+        return f"is not one of the choices, and is ignored.{nearest_choice}"
+    elif all(map(is_number, distribution.choices)):
         low, *_, high = np.sort(np.array(distribution.choices)).tolist()
     else:
         return None
-    if low <= np.min(prior) and np.max(prior) <= high:
+    if not numbers or low <= numbers[0] <= numbers[1] <= high:
         return None
-    used = interval if isinstance(prior, tuple) else interval[0]
+    used = interval[0] if interval[0] == interval[1] else interval
     return f"is {prior}, outside the range from {low} to {high}. The nearest, {used}, is used."

@@ -59,6 +59,30 @@ def test_the_search_hands_back_when_it_stalls_and_a_gain_wins_the_lead_again():
     assert study.best_value == -2
 
 
+def test_failures_before_the_objective_ever_worked_are_not_held_against_the_model():
+    def objective(trial):
+        return line(trial) / (trial.number >= 6)
+
+    sampler = LLMGuidedSampler(model=Script(), seed=0)
+    assert "m" in sources(run(sampler, objective, 12, catch=(ZeroDivisionError,)))[6:]
+
+
+def test_a_tie_in_one_objective_is_no_gain():
+    sampler = LLMGuidedSampler(model=Script(*xs(91, 92, 93)), seed=0)
+    study = run(sampler, lambda t: (max(line(t), 50), 0), 30, directions=["minimize"] * 2)
+    assert "m" in sources(study)[5:]
+
+
+def test_abandoned_trials_stop_counting_as_workers():
+    study = run(LLMGuidedSampler(model="none"), line, 1)
+    line(study.ask()), line(study.ask())
+    study.optimize(line, n_trials=20)
+    study.sampler = LLMGuidedSampler(model=(model := Script()))
+    study.optimize(line, n_trials=2)
+    assert "|running" not in model.prompts[1]
+    assert "give the configuration most likely" in model.prompts[1]
+
+
 def test_first_guesses_run_even_if_the_budget_allows_only_one_call():
     model = Script(xs(20, 30, 40))
     study = run(LLMGuidedSampler(model=model, budget=Budget(calls=1), seed=0), line, 6)

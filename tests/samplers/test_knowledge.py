@@ -4,7 +4,9 @@ import math
 import pickle
 from statistics import median
 import time
+import warnings
 
+import numpy as np
 import optuna
 from optuna.samplers import RandomSampler
 import pytest
@@ -43,6 +45,38 @@ def test_the_first_trial_uses_the_priors_and_the_model_is_told(sampler_class, de
     assert any("from 1 to 12; the user expects 4 to 8" in prompt for prompt in model.prompts)
 
 
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
+@pytest.mark.parametrize(
+    ("choices", "prior", "first"),
+    [
+        ([[64], [64, 128], [128, 64]], [128, 64], [128, 64]),
+        ([(64,), (64, 128), (128, 64)], [128, 64], (128, 64)),
+        ([(32, 32), (64,)], (64,), (64,)),
+        (["1e-2", "1e-3"], "1e-3", "1e-3"),
+        (list(2 ** np.arange(4, 9)), np.array([64, 256]), 128),
+    ],
+)
+def test_a_prior_may_be_any_choice(choices, prior, first):
+    def objective(trial):
+        return len(repr(trial.suggest_categorical("size", choices))) + line(trial)
+
+    study = run(LLMGuidedSampler(model="none", priors={"size": prior}), objective, 6)
+    assert study.trials[0].params["size"] == first
+
+
+def test_a_complaint_comes_once_and_holds_no_secret():
+    def objective(trial):
+        with warnings.catch_warnings():  # as scikit-learn does
+            return len(trial.suggest_categorical("db_password", ["swordfish9", "b"])) + line(trial)
+
+    sampler = LLMGuidedSampler(model="none", priors={"db_password": "sword", "x1": 3})
+    with pytest.warns(OptunaLLMWarning) as caught:
+        run(sampler, objective, 6)
+    assert [str(warning.message) for warning in caught] == [
+        "priors['db_password'] is not one of the choices, and is ignored."
+    ]
+
+
 def test_a_prior_waits_for_its_branch():
     def objective(trial):
         return line(trial) if trial.suggest_categorical("kind", ["flat", "line"]) == "line" else 99
@@ -64,6 +98,8 @@ def test_a_right_prior_helps_and_a_wrong_one_is_outgrown():
         ({"rate": 5}, r"priors\['rate'\] is 5, outside the range from 1e-05 to 1.0.*nearest, 1.0"),
         ({"rate": (-1, 0.1)}, "outside the range"),
         ({"depth": "deep"}, r"priors\['depth'\] must be a number"),
+        ({"depth": (1, 2, 3)}, "must be a number or a pair"),
+        ({"kind": ["a", "b"]}, "is not one of the choices"),
         ({"kind": "cc"}, r"priors\['kind'\] is not one of the choices.*nearest is 'c'"),
         ({"dept": 3}, "'dept', which was never suggested. The nearest is 'depth'"),
         ({"lr": 3}, "'lr', which was never suggested. The nearest is 'rate'"),
@@ -79,8 +115,6 @@ def test_a_prior_that_does_not_fit_is_named_with_the_nearest_match(priors, messa
     "options",
     [
         {"priors": [("x", 1)]},
-        {"priors": {"x": (1, 2, 3)}},
-        {"priors": {"kind": ["a", "b"]}},
         {"source_studies": ["old"]},
         {"source_studies": [optuna.create_study()]},
         {"cost": 5},
@@ -125,6 +159,16 @@ def test_the_model_sees_only_an_earlier_studys_shared_parameters():
     run(sampler, bowl, 2)
     assert 'related data\n- Study 1: {"depth": 1}' in model.prompts[0]
     assert not any(secret in model.prompts[0] for secret in ("9876", "hunter2", "12345"))
+
+
+def test_an_earlier_study_brings_no_secret_into_a_pickle_and_no_value_onto_a_bound():
+    def last_week(trial):
+        trial.suggest_categorical("hf_token", ["hunter2hunter2"])
+        return -trial.suggest_float("x", 0, 200)
+
+    pickled = pickle.dumps(LLMGuidedSampler(model="none", source_studies=[earlier(last_week)]))
+    assert b"hunter2" not in pickled
+    assert 99 < run(pickle.loads(pickled), line, 1).best_value < 100
 
 
 def test_a_study_of_other_parameters_is_named():

@@ -1,5 +1,6 @@
 """The numeric search must cover a Pareto front, and not crowd one end of it."""
 
+from optuna.samplers import RandomSampler
 import pytest
 
 from optuna_llm import Budget
@@ -25,3 +26,16 @@ def test_cheap_trials_do_not_draw_the_search_away_from_accurate_ones():
         study = run(sampler, error_and_size, 40, directions=["minimize"] * 2)
         sizes += [trial.params["size"] for trial in study.trials[15:]]
     assert sum(50 < size <= 1000 for size in sizes) > len(sizes) / 2  # Random search has a third.
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_feasible_front_that_is_worse_than_most_trials_is_still_pushed_forward():
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        trial.set_constraint("floor", 0.9 - y)
+        return x + 9 * y, 1 - x + 9 * y
+
+    study = run(RandomSampler(0), objective, 40, directions=["minimize"] * 2)
+    study.sampler = LLMGuidedSampler(model="none", seed=0)
+    study.optimize(objective, n_trials=12)
+    assert sum(0.9 <= trial.params["y"] < 0.93 for trial in study.trials[40:]) >= 4
