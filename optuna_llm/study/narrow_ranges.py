@@ -22,7 +22,7 @@ MIN_TRIALS = 20
 
 _N_BEST = 5
 _MARGIN = 0.1  # of the range: a search need not touch a bound to press against it
-_MIN_GAIN = 2.5  # standard errors
+_MIN_GAIN = 3.0  # standard errors
 _MIN_SHARE = 0.01
 _NEARLY_ONE = 0.999
 

@@ -49,7 +49,8 @@ class Adviser:
         self.prompts.append(prompt)
         if self.faults:
             raise self.faults.pop()
-        return json.dumps({"rationale": "Known.", "configurations": [{"x": 0.3}]})
+        x = 0.3 + len(self.prompts) / 1000 if "(yours)" in prompt else 0.3
+        return json.dumps({"rationale": "Known.", "configurations": [{"x": x}]})
 
 
 class Constant(RandomSampler):
@@ -340,11 +341,12 @@ def test_a_second_run_pays_only_for_what_is_new(storage, capsys):
     run = partial(compare, counted, ["guided", "random"], storage=storage, name="a", model=model)
     first = str(run())
     assert not capsys.readouterr().err
-    assert (str(run()), n_calls, len(model.prompts)) == (first, 16, 2)
+    assert (str(run()), n_calls, len(model.prompts)) == (first, 16, 6)
     assert "Resuming 'a' with 16 trials" in capsys.readouterr().err
 
     longer = run(n_trials=6, n_seeds=3)
-    assert (n_calls, len(model.prompts)) == (36, 3)
+    asked = [t for s in longer.studies["guided"].values() for t in s.trials if get_calls(t)]
+    assert (n_calls, len(model.prompts)) == (36, len(asked))
     assert len(set(drawn(longer.studies["random"][0]))) == 6
     assert (str(run()), n_calls) == (first, 36)
 
@@ -372,7 +374,7 @@ def test_an_interrupted_trial_is_taken_up_again(tmp_path, kind, interruption):
     study = run(storage=storage()).studies["guided"][0]
     assert [trial.state.name for trial in study.trials] == ["COMPLETE"] * 3
     assert study.best_trial.user_attrs["llm:source"] == "model"
-    assert len(model.prompts) == 1
+    assert len(model.prompts) == 2  # one for each trial after the centre
 
 
 def test_a_study_that_stopped_itself_stays_stopped(storage):

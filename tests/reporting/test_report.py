@@ -269,7 +269,8 @@ def test_several_objectives_get_their_front_by_name_and_direction(storage):
 
 
 def test_advice_from_a_reserve_links_to_its_prompt(storage):
-    run(LLMGuidedSampler(model=Script(xs(10, 20, 30)), seed=0), line, 3, storage=storage)
+    sampler = LLMGuidedSampler(model=Script(xs(10, 20, 30)), budget={"calls": 1})
+    run(sampler, line, 3, storage=storage)
     assert 'reply are at trial <a href="#study-0-1">1</a>' in render_report(storage)
 
 

@@ -111,7 +111,7 @@ def test_a_dependent_range_is_covered_without_repeats(sampler):
 
 
 def leaves(trial):
-    kind = trial.suggest_categorical("kind", ["bayes", "tree", "lda"])
+    kind = trial.suggest_categorical("kind", ["tree", "bayes", "lda"])
     return line(trial) if kind == "tree" else math.nan
 
 
