@@ -73,7 +73,7 @@ def _regret(curves: Array, n_trials: int) -> str:
     if curves.shape[1] < n_trials:
         return NOTHING
     _, mean, high = (edge[n_trials - 1] for edge in confidence_band(curves))
-    if n_trials == _PEER_TRIALS and not np.isnan(high):
+    if n_trials == min(curves.shape[1], _PEER_TRIALS) and not np.isnan(high):
         return f"{mean:#.3g} ± {high - mean:#.2g}"
     return f"{mean:#.3g}"
 

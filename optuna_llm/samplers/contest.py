@@ -1,8 +1,9 @@
 """Whether the model or the numeric search should choose the next trial, by how each has done.
 
-The model leads while it gains. Each of its trials that does not adds to its penalty: 1 if it ranks
-near the best, up to 3 if it is the worst. Past a limit the search leads, until it has stalled for
-a number of trials that grows with the penalty. One real gain clears the penalty.
+The model leads while it gains. Each of its trials that does not adds to its penalty: 1 if it
+still beats all trials that the model did not choose, up to 3 if it beats none. Past a limit the
+search leads, until it has stalled for a number of trials that grows with the penalty. One real gain
+clears the penalty.
 """
 
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from optuna_llm.study.snapshot import Snapshot
 
 _MAX_PENALTY = 5
 _PATIENCE_BASE = 1.3  # to the power of the penalty, in trials
-_MAX_STREAK = 7  # of the model's trials, after which the search may show what it can do
+_MAX_STREAK = 10  # of the model's trials, after which the search may show what it can do
 _N_EARLY = 10  # trials, whose spread says how large a gain can be
 _N_COMPARED = 3  # the search's latest trials, whose mean gain the model must match
 
@@ -46,7 +47,9 @@ class Contest:
     @cached_property
     def _penalty(self) -> float:
         snapshot = self.snapshot
-        standings = np.argsort(snapshot.results.ranking) / max(len(snapshot.finished), 1)
+        ranks = np.argsort(snapshot.results.ranking)
+        rivals = np.sort(ranks[[trial.source != "model" for trial in snapshot.finished]])
+        standings = np.searchsorted(rivals, ranks) / (len(rivals) + 0.5)
         first_result = snapshot.results.is_scored.argmax() if snapshot.finished else 0
         search_gains: list[float] = []
         penalty = 0.0

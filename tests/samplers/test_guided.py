@@ -29,11 +29,11 @@ def sources(study):
 
 
 def test_a_model_leads_for_as_long_as_it_gains():
-    model = Script(*xs(40, 30, 20, 10, 12, 14, 16, 18))
-    study = run(LLMGuidedSampler(model=model, seed=0), line, 9)
-    assert values(study)[:8] == [50, 40, 30, 20, 10, 12, 14, 16]
-    assert sources(study) == "nmmmmmmmn"
-    assert len(model.prompts) == 7
+    model = Script(*xs(40, 30, 20, 10, 12, 14, 16, 18, 19, 21))
+    study = run(LLMGuidedSampler(model=model, seed=0), line, 11)
+    assert values(study)[:10] == [50, 40, 30, 20, 10, 12, 14, 16, 18, 19]
+    assert sources(study) == "n" + "m" * 9 + "n"
+    assert len(model.prompts) == 9
 
 
 def test_a_useless_model_costs_a_handful_of_trials_and_calls():
