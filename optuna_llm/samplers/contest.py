@@ -2,8 +2,8 @@
 
 The model leads while it gains. Each of its trials that does not adds to its penalty: 1 if it
 still beats all trials that the model did not choose, up to 3 if it beats none. Past a limit the
-search leads, until it has stalled for a number of trials that grows with the penalty. One real gain
-clears the penalty.
+search leads, until it has stalled for a number of trials that grows with the penalty. One real
+gain clears the penalty.
 """
 
 from dataclasses import dataclass
