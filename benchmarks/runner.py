@@ -55,19 +55,19 @@ class Job:
 
     def run(self) -> None:
         is_written = self.row.advice == "written"
-        self._optimize(self._recording.replay(self.task.name) if is_written else None)
+        self.optimize(self._recording.replay(self.task.name) if is_written else None)
 
     def record(self, writer: ModelFunction) -> None:
         """Run a `written` row afresh on a live model, and keep its replies."""
         self.path.unlink(missing_ok=True)
-        study = self._optimize(writer)
+        study = self.optimize(writer)
         self._recording.add(self.task.name, study)
 
     @property
     def _recording(self) -> Recording:
         return Recording(self.row.label.replace("+written", ""), self.seed)
 
-    def _optimize(self, writer: ModelFunction | None) -> Study:
+    def optimize(self, writer: ModelFunction | None) -> Study:
         task = self.task.seeded(self.seed)
         by_index = self.row.is_baseline and task.grids_by_index
         stopwatch = _Stopwatch(task.ordinal_objective if by_index else task.objective)
