@@ -172,7 +172,7 @@ def test_a_flaky_provider_and_a_killed_worker_lose_nothing(provider, postgresql,
         return any(c.is_open and c.prompt == doomed[0].prompt for c in get_calls(trial))
 
     provider.usually = flaky
-    provider.model = lambda prompt, schema: random_model(rng.random(), schema)
+    provider.model = lambda prompt, schema: random_model(str(rng.random()), schema)
     sampler = OPROLiteSampler(n_rounds=1000, timeout=PATIENCE, **provider.options())
     study = optuna.create_study(sampler=sampler, storage=postgresql)
     with processes(study, postgresql, bowl, 200, tmp_path / "log") as workers:
