@@ -96,7 +96,9 @@ def pages_with_examples():
             continue
         code = "".join(blocks(text, "python", "py"))
         if code or commands(text, "sh", "console"):
-            yield pytest.param(page, False, id=page)
+            # Most pages wait for the embedded model, so `make test` runs only the README's.
+            marks = () if page == "README.md" else pytest.mark.slow
+            yield pytest.param(page, False, id=page, marks=marks)
         if NEEDS_SERVER.search(code):
             yield pytest.param(page, True, id=f"{page}-servers", marks=pytest.mark.slow)
 
@@ -143,7 +145,7 @@ def check_command(arguments):
         assert "3 trials a study" in process.stdout
     else:
         report = Path(process.stdout.removeprefix("Wrote ").strip())
-        assert "model calls: " in report.read_text("utf-8")
+        assert re.search(r"\d calls? · ", report.read_text("utf-8"))
 
 
 @pytest.mark.slow

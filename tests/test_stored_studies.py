@@ -162,10 +162,9 @@ def test_a_pickled_study_goes_on_with_its_hosted_model(name, monkeypatch):
 
 
 def test_a_pickled_study_keeps_the_embedded_model_and_not_its_senders_cache(monkeypatch):
-    default = LLMGuidedSampler().model
     monkeypatch.setenv("OPTUNA_LLM_MODEL", "anthropic:another")
     study = pickled_study("default")
-    assert study.sampler.model == default
+    assert study.sampler.model == "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"  # its default then
     assert b"/home/sender" not in pickle.dumps(study)
 
 

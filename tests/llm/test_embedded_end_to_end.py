@@ -17,6 +17,8 @@ from tests.fakes import column
 from tests.fakes import n_distinct
 from tests.fakes import run
 
+pytestmark = pytest.mark.slow
+
 
 def objective(trial):
     tree = DecisionTreeClassifier(

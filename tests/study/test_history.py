@@ -27,7 +27,7 @@ def choices(study):
     return [(trial.params, trial.user_attrs) for trial in study.trials]
 
 
-@pytest.mark.parametrize("on_disk", [False, True])
+@pytest.mark.parametrize("on_disk", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_sampler_that_remembers_chooses_as_new_ones_do(sampler_class, on_disk, sqlite):
     def play(forgets):
         sampler = sampler_class(model=random_model, seed=0)
