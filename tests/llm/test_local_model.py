@@ -55,6 +55,9 @@ NETWORK = Space(
 )
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture(scope="module")
 def gguf_file():
     return str(Weights("HuggingFaceTB/SmolLM2-135M-Instruct").fetch())
