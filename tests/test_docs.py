@@ -145,7 +145,7 @@ def check_command(arguments):
         assert "3 trials a study" in process.stdout
     else:
         report = Path(process.stdout.removeprefix("Wrote ").strip())
-        assert re.search(r"\d calls? · ", report.read_text("utf-8"))
+        assert re.search(r"\d calls?\n", report.read_text("utf-8"))
 
 
 @pytest.mark.slow
